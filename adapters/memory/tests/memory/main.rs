@@ -1,0 +1,3 @@
+//! The in-memory stores.
+
+mod growing;
