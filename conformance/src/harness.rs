@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::thread;
 use std::time::Duration;
 
-pub use futures_executor::block_on;
 use futures_channel::oneshot;
+pub use futures_executor::block_on;
 use futures_util::future::{Either, select};
 
 use crate::{Fixture, cases};

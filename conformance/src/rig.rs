@@ -10,8 +10,8 @@ use core::task::Poll;
 use core::time::Duration;
 
 use seshen_core::store::{
-    Due, Expect, Key, Kind, Loaded, Namespace, Put, Record, Store, Swap, Swapped, Touch,
-    Urgency, Version,
+    Due, Expect, Key, Kind, Loaded, Namespace, Put, Record, Store, Swap, Swapped, Touch, Urgency,
+    Version,
 };
 use seshen_core::{Id, Timestamp};
 
@@ -123,7 +123,12 @@ impl Rig {
     }
 
     /// Checks that a swap conflicts, returns `current` and leaves it there.
-    pub(crate) async fn conflicts(&self, key: &Key, swap: Swap, current: Option<&Record>) -> Checked {
+    pub(crate) async fn conflicts(
+        &self,
+        key: &Key,
+        swap: Swap,
+        current: Option<&Record>,
+    ) -> Checked {
         let what = format!("a swap that wrongly expected {:?}", swap.expect);
         same(&what, self.store().swap(key, swap).await?, Swapped::Conflict(current.cloned()))?;
         self.holds(key, current).await
@@ -200,9 +205,13 @@ impl Walk<'_> {
     pub(crate) async fn yields(&mut self, ids: impl IntoIterator<Item = Id>) -> Checked {
         let expected: BTreeSet<Id> = ids.into_iter().collect();
         let seen = self.all().await?;
-        let (missed, extra) = (expected.difference(seen).count(), seen.difference(&expected).count());
+        let (missed, extra) =
+            (expected.difference(seen).count(), seen.difference(&expected).count());
         let due = expected.len();
-        ensure!(*seen == expected, "a walk missed {missed} of {due} due ids, and gave {extra} others");
+        ensure!(
+            *seen == expected,
+            "a walk missed {missed} of {due} due ids, and gave {extra} others"
+        );
         Ok(())
     }
 }

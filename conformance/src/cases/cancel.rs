@@ -34,14 +34,15 @@ pub(super) async fn dropped_swap_is_whole_or_nothing(rig: &Rig) -> Checked {
 
         // The dropped swap may still be on its way. A rival for the same version settles it.
         let rival = rig.record();
-        let (record, due) = match rig.store().swap(&key, put(current(&old), &rival, at(300))).await? {
-            Swapped::Applied => (Some(rival), Some(at(300))),
-            conflict => {
-                let left = (!deleting).then_some(new);
-                same("the next swap", conflict, Swapped::Conflict(left.clone()))?;
-                (left, (!deleting).then_some(at(200)))
-            }
-        };
+        let (record, due) =
+            match rig.store().swap(&key, put(current(&old), &rival, at(300))).await? {
+                Swapped::Applied => (Some(rival), Some(at(300))),
+                conflict => {
+                    let left = (!deleting).then_some(new);
+                    same("the next swap", conflict, Swapped::Conflict(left.clone()))?;
+                    (left, (!deleting).then_some(at(200)))
+                }
+            };
         rig.holds(&key, record.as_ref()).await?;
         rig.is_due(&key, due).await?;
         if let Some(record) = record {
@@ -79,7 +80,8 @@ pub(super) async fn dropped_read_leaves_no_stray_reply(rig: &Rig) -> Checked {
         "After a dropped load, touch or listing, the next call gets its own answer.",
         "Connections and buffers that are reused while a reply is outstanding.",
     );
-    let ((key, record), (other, expected)) = (rig.create(at(100)).await?, rig.create(at(100)).await?);
+    let ((key, record), (other, expected)) =
+        (rig.create(at(100)).await?, rig.create(at(100)).await?);
     let store = rig.node(1);
     for polls in POLLS {
         drop_after(polls, store.load(&key, None)).await;

@@ -27,16 +27,18 @@ async fn race<A, B, E>(
         call.await
     }
     let half = ROUNDS / 2;
-    try_join(after(round.saturating_sub(half), first), after(half.saturating_sub(round), second)).await
+    try_join(after(round.saturating_sub(half), first), after(half.saturating_sub(round), second))
+        .await
 }
 
 /// Races writes with one expectation, and returns the only one that applied.
 async fn one_writer_wins(rig: &Rig, key: &Key, expect: Expect) -> Checked<Record> {
     let records: Vec<_> = (0..racers(rig)).map(|_| rig.record()).collect();
     let due = |number| at(100 + number as u64);
-    let swaps = records.iter().enumerate().map(|(number, record)| {
-        rig.node(number).swap(key, put(expect, record, due(number)))
-    });
+    let swaps = records
+        .iter()
+        .enumerate()
+        .map(|(number, record)| rig.node(number).swap(key, put(expect, record, due(number))));
     let outcomes = try_join_all(swaps).await?;
     let winners: Vec<_> = (0..records.len()).filter(|n| outcomes[*n] == Swapped::Applied).collect();
     let [winner] = winners[..] else {
@@ -114,7 +116,8 @@ pub(super) async fn touch_never_disturbs_a_writer(rig: &Rig) -> Checked {
     for round in 0..ROUNDS {
         let (next, time) = (rig.record(), at(1 + round as u64));
         let write = rig.node(0).swap(&key, put(current(&record), &next, at(100)));
-        let (written, touched) = race(round, write, rig.node(1).touch(&key, access(&record, time))).await?;
+        let (written, touched) =
+            race(round, write, rig.node(1).touch(&key, access(&record, time))).await?;
         same("a write beside a touch", written, Swapped::Applied)?;
         record = accessed(&next, if touched { time } else { record.accessed });
         rig.holds(&key, Some(&record)).await?;
@@ -170,7 +173,8 @@ pub(super) async fn load_never_sees_half_a_write(rig: &Rig) -> Checked {
         let read = async {
             for _ in 0..4 {
                 let loaded = rig.node(1).load(&key, None).await?;
-                let whole = matches!(&loaded, Loaded::Found(found) if [&old, &new].contains(&found));
+                let whole =
+                    matches!(&loaded, Loaded::Found(found) if [&old, &new].contains(&found));
                 ensure!(whole, "a load gave {loaded:?}, between {old:?} and {new:?}");
                 yield_now().await;
             }

@@ -92,7 +92,9 @@ pub(super) async fn expiry_yields_to_a_later_access(rig: &Rig) -> Checked {
     let (key, record) = rig.create(at(100)).await?;
     rig.touches(&key, access(&record, at(10)), true).await?;
     let (touched, tombstone) = (accessed(&record, at(10)), accessed(&rig.record(), at(10)));
-    for stale in [Expect::Untouched(record.version, at(9)), Expect::Untouched(rig.version(), at(10))] {
+    for stale in
+        [Expect::Untouched(record.version, at(9)), Expect::Untouched(rig.version(), at(10))]
+    {
         rig.conflicts(&key, put(stale, &tombstone, at(200)), Some(&touched)).await?;
         rig.conflicts(&key, delete(stale), Some(&touched)).await?;
     }
@@ -137,7 +139,8 @@ pub(super) async fn kept_due_time_stays_in_the_index(rig: &Rig) -> Checked {
         "`swap`: the hint applies only when a record is replaced.",
     );
     let (key, first, second) = (rig.key(), rig.record(), rig.record());
-    let keeping = |expect, record, due| put_with(expect, record, due, |put| put.may_keep_due = true);
+    let keeping =
+        |expect, record, due| put_with(expect, record, due, |put| put.may_keep_due = true);
     rig.apply(&key, keeping(Expect::Absent, &first, at(100))).await?;
     rig.is_due(&key, Some(at(100))).await?;
     rig.apply(&key, keeping(current(&first), &second, at(200))).await?;
@@ -157,7 +160,8 @@ pub(super) async fn nothing_is_forgotten_early(rig: &Rig) -> Checked {
     let long_ago = Timestamp::from_millis(1000);
     for forget_after in [None, Some(Duration::from_secs(3600)), Some(Duration::MAX)] {
         let (key, record) = (rig.key(), accessed(&rig.record(), long_ago));
-        let swap = put_with(Expect::Absent, &record, long_ago, |put| put.forget_after = forget_after);
+        let swap =
+            put_with(Expect::Absent, &record, long_ago, |put| put.forget_after = forget_after);
         rig.apply(&key, swap).await?;
         rig.is_due(&key, Some(long_ago)).await?;
         rig.holds(&key, Some(&record)).await?;

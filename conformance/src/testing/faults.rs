@@ -91,7 +91,8 @@ impl Calls {
 
     /// Counts a call off, and says whether it is struck.
     fn strike(&mut self, call: Call, kind: Kind) -> bool {
-        if self.call.is_some_and(|only| only != call) || self.kind.is_some_and(|only| only != kind) {
+        if self.call.is_some_and(|only| only != call) || self.kind.is_some_and(|only| only != kind)
+        {
             return false;
         }
         let count_off = |left: &mut usize| left.checked_sub(1).map(|less| *left = less).is_some();
