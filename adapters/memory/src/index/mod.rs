@@ -10,7 +10,7 @@ use seshen_core::store::{Due, Key, Kind, Namespace, Page, Touch};
 use seshen_core::{Id, Timestamp};
 
 use paging::{Place, page, resume_after};
-pub use stamp::{Stamp, touch_of};
+pub use stamp::{ENDING_GROWTH, Stamp, must_fit, touch_of};
 
 /// A [`Stamp`] and a value for each key, with the keys also ordered by due time.
 #[derive(Debug)]

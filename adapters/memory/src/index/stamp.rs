@@ -1,5 +1,5 @@
 use seshen_core::Timestamp;
-use seshen_core::store::{Data, Expect, Known, Put, Record, Touch, Version};
+use seshen_core::store::{Data, Expect, Known, Put, Record, Touch, Urgency, Version};
 
 /// All that a store keeps about a record, but for its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,4 +50,12 @@ impl Stamp {
 /// The touch that a load with `known` applies.
 pub fn touch_of(known: Known) -> Touch {
     Touch { version: known.version, accessed: known.touch, due: None }
+}
+
+/// How many bytes a swap that [must fit](must_fit) may add to a record.
+pub const ENDING_GROWTH: usize = 16;
+
+/// Whether a swap of this urgency has to work when the store is full.
+pub fn must_fit(urgency: Urgency) -> bool {
+    matches!(urgency, Urgency::Ending | Urgency::Cleanup)
 }

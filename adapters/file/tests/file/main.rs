@@ -1,0 +1,9 @@
+//! The file store, on real files.
+
+mod crash;
+mod damage;
+mod directory;
+#[cfg(target_os = "linux")]
+mod full_disk;
+mod restart;
+mod rig;
