@@ -52,3 +52,9 @@ pub enum Incident<'a> {
     #[error("housekeeping failed: {0}")]
     Housekeeping(&'a dyn core::error::Error),
 }
+
+pub(crate) fn random<const N: usize>(rng: &impl Rng) -> Result<[u8; N], NoEntropy> {
+    let mut bytes = [0; N];
+    rng.fill(&mut bytes)?;
+    Ok(bytes)
+}

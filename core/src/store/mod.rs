@@ -9,6 +9,7 @@ mod any;
 mod error;
 mod key;
 mod messages;
+mod none;
 
 #[cfg(target_has_atomic = "ptr")]
 pub use any::AnyStore;
@@ -18,6 +19,7 @@ pub use messages::{
     Cursor, Data, Due, Expect, Known, Loaded, Notice, Notices, Page, Put, Record, Swap, Swapped,
     Touch, Urgency, Version,
 };
+pub use none::NoStore;
 
 /// Where records live.
 ///

@@ -1,0 +1,139 @@
+use alloc::borrow::Cow;
+use alloc::string::String;
+use core::fmt;
+use core::time::Duration;
+
+use super::request::Carrier;
+use crate::node::Node;
+use crate::session::{Outbox, Pending, State};
+use crate::store::Store;
+use crate::token::{Source, push_token};
+use crate::{Error, Platform, Session, Transport};
+
+/// What a finished session means for the response.
+#[derive(Default)]
+#[must_use]
+pub struct Reply {
+    /// If the commit failed, answer with this in place of the handler's response.
+    pub error: Option<Error>,
+    vary: Option<Cow<'static, str>>,
+    token: Option<Header>,
+}
+
+/// One change to the response's headers. Its text is always valid in a header.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Header {
+    /// Add a `Vary` header with this value, beside any others.
+    Vary(Cow<'static, str>),
+    /// Add a `Set-Cookie` header with this value, beside any others.
+    SetCookie(String),
+    /// Set the manager's [token header](crate::Sessions::header_name). It is empty after a logout.
+    Token(String),
+    /// Set `Cache-Control` to `no-store`, in place of any other value.
+    NoStore,
+}
+
+impl Reply {
+    /// The changes to make, to the handler's response or to the error's.
+    pub fn headers(self) -> impl Iterator<Item = Header> {
+        let no_store = self.token.as_ref().map(|_| Header::NoStore);
+        self.vary.map(Header::Vary).into_iter().chain(self.token).chain(no_store)
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply").field("error", &self.error).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Vary(value) => f.debug_tuple("Vary").field(value).finish(),
+            Self::SetCookie(_) => f.write_str("SetCookie(redacted)"),
+            Self::Token(_) => f.write_str("Token(redacted)"),
+            Self::NoStore => f.write_str("NoStore"),
+        }
+    }
+}
+
+impl<P: Platform, S: Store> Session<P, S> {
+    /// Commits for a response of this status, which may leave only once this has returned.
+    ///
+    /// A 5xx response discards the pending changes, unless `commit_on_server_error` is set.
+    pub async fn respond(&self, status: u16) -> Reply {
+        let (node, state) = (self.node(), &mut *self.0.borrow().await);
+        node.discard_after(status, state);
+        let error = node.commit(state).await.err();
+        Reply { error, ..node.reply(state) }
+    }
+
+    /// Like [`respond`](Self::respond), if there is nothing to wait for. It spares most requests a future.
+    #[inline]
+    pub fn try_respond(&self, status: u16) -> Option<Reply> {
+        let node = self.node();
+        self.0.in_place(|state| {
+            node.discard_after(status, state);
+            (state.pending.is_empty() && !node.owes_token(state)).then(|| node.reply(state))
+        })
+    }
+}
+
+impl<P: Platform, S: Store> Node<P, S> {
+    fn discard_after(&self, status: u16, state: &mut State) {
+        if status >= 500 && !self.policy.commit_on_server_error {
+            state.pending = Pending::default();
+        }
+    }
+
+    fn reply(&self, state: &mut State) -> Reply {
+        (state.committed, state.answered) = (true, true);
+        // What could not be stored has been answered with an error.
+        if !state.pending.is_empty() {
+            state.pending = Pending::default();
+        }
+        let token = match core::mem::take(&mut state.outbox) {
+            Outbox::Nothing => None,
+            Outbox::Token => self.token_header(state),
+            Outbox::Removal if state.origin.carrier == Carrier::Header => {
+                Some(Header::Token(String::new()))
+            }
+            Outbox::Removal => {
+                Some(Header::SetCookie(self.policy.http.cookie.set(|_| {}, Some(Duration::ZERO))))
+            }
+        };
+        Reply { error: None, vary: state.used.then(|| self.vary(state)), token }
+    }
+
+    fn token_header(&self, state: &mut State) -> Option<Header> {
+        let policy = &self.policy;
+        let (session, claim) = state.sight.session().zip(state.claim.as_mut())?;
+        if claim.source == Source::Fresh {
+            claim.source = Source::HandedOut;
+        }
+        let push = |out: &mut String| push_token(out, &claim.parts(), policy.route.as_deref());
+        if state.origin.carrier == Carrier::Header {
+            let mut token = String::new();
+            push(&mut token);
+            return Some(Header::Token(token));
+        }
+        let until_the_end = || policy.end_of_life(&session.meta()).since(self.platform.now());
+        let max_age = session.outline.remembered.then(until_the_end).or(policy.http.cookie.max_age);
+        Some(Header::SetCookie(policy.http.cookie.set(push, max_age)))
+    }
+
+    /// Names everything that could have carried a token, for a cache must tell its absence too.
+    fn vary(&self, state: &State) -> Cow<'static, str> {
+        let http = &self.policy.http;
+        let mut vary = match http.transport {
+            Transport::Cookie => Cow::Borrowed("Cookie"),
+            Transport::Header => Cow::Owned(http.header_name.clone()),
+            Transport::Either => Cow::Owned(String::from("Cookie, ") + &http.header_name),
+        };
+        if state.origin.has_bearer {
+            vary.to_mut().push_str(", Authorization");
+        }
+        vary
+    }
+}

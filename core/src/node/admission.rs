@@ -1,0 +1,176 @@
+//! From a claim to a session, and from a session to its end.
+
+use alloc::boxed::Box;
+
+use super::{Action, Node, Revision};
+use crate::accounts::Seat;
+use crate::cache::Slot;
+use crate::lifecycle::{Activity, Upkeep, Visit};
+use crate::record::Snapshot;
+use crate::store::{Failure, Store};
+use crate::token::{Claim, Source};
+use crate::{Error, Id, Platform, Reason, Result, Timestamp};
+
+pub(crate) enum Admission {
+    Refused,
+    Superseded,
+    Granted(Claim, Snapshot),
+}
+
+/// A session that has just been ended.
+pub(crate) struct Ended {
+    pub(crate) reason: Reason,
+    pub(crate) seat: Option<Seat>,
+}
+
+impl<P: Platform, S: Store> Node<P, S> {
+    /// Answers from this node's table alone, if that needs no write and no store.
+    #[inline]
+    pub(crate) fn admit_at_once(&self, claim: &Claim, activity: Activity) -> Option<Admission> {
+        let policy = &self.policy;
+        if policy.cluster {
+            return None;
+        }
+        let (slot, now) = (Slot::session(claim.id), self.platform.now());
+        let mut shard = self.cache.shard(slot);
+        let Some(row) = shard.get(slot).filter(|row| !row.suspect) else {
+            return (!policy.has_store).then_some(Admission::Refused);
+        };
+        let claim = match policy.visit(&row.snapshot, claim, activity, now) {
+            Visit::Stranger => return Some(Admission::Refused),
+            Visit::Welcome(claim, Upkeep::Nothing) => claim,
+            Visit::Welcome(claim, Upkeep::Touch) if !row.snapshot.stored => {
+                row.snapshot.record.accessed = now;
+                claim
+            }
+            _ => return None,
+        };
+        let snapshot = row.snapshot.clone();
+        shard.stats.cache_hits += 1;
+        Some(Admission::Granted(claim, snapshot))
+    }
+
+    pub(crate) async fn admit(&self, claim: &Claim, activity: Activity) -> Result<Admission> {
+        let (admission, vacated) = self.examine(*claim, activity).await?;
+        self.free_seat(claim.id, vacated).await;
+        if let Admission::Granted(_, session) = &admission
+            && self.store.as_ref().is_some_and(S::may_evict)
+            && !Box::pin(self.is_listed(claim.id, session)).await?
+        {
+            // Its account has lost track of it, so "log out everywhere" could not reach it.
+            Box::pin(self.end(claim.id, &|_, _| Some(Reason::Revoked))).await?;
+            return Ok(Admission::Refused);
+        }
+        Ok(admission)
+    }
+
+    /// Also returns the seat of a session that turned out to have expired.
+    async fn examine(
+        &self,
+        mut claim: Claim,
+        activity: Activity,
+    ) -> Result<(Admission, Option<Seat>)> {
+        let slot = Slot::session(claim.id);
+        let mut turn = self.turn(slot).await?;
+        let version = |held: &Snapshot| held.record.version;
+        let (copy, access) = (turn.held().map(version), turn.now.max(turn.arrived));
+        loop {
+            let Some(held) = turn.held() else {
+                if turn.current {
+                    return Ok((Admission::Refused, None));
+                }
+                turn.load(None).await?;
+                continue;
+            };
+            let hit = copy == Some(version(held));
+            let accepted = match self.policy.visit(held, &claim, activity, turn.arrived) {
+                // The swap checks the copy, so a token's first return takes one round trip too.
+                Visit::Welcome(accepted, Upkeep::Rewrite) => {
+                    let action = Action::Put(Revision::of(&self.policy, held, access).returned());
+                    turn.keep();
+                    match turn.act(action).await {
+                        // A full store keeps nobody from reading; the session stays new.
+                        Err(Error::Store(error)) if error.failure() == Failure::Full => {
+                            claim.source = Source::HandedOut;
+                            None
+                        }
+                        applied => applied?.then_some(accepted),
+                    }
+                }
+                Visit::Welcome(accepted, upkeep) if !turn.current => {
+                    turn.load((upkeep == Upkeep::Touch).then_some(access)).await?;
+                    (turn.held().map(version) == copy && hit).then_some(accepted)
+                }
+                _ if !turn.current => turn.load(None).await.map(|()| None)?,
+                Visit::Welcome(accepted, Upkeep::Nothing) => Some(accepted),
+                Visit::Welcome(accepted, Upkeep::Touch) => {
+                    turn.touch(Some(access), None).await?;
+                    turn.current.then_some(accepted)
+                }
+                Visit::Stranger => return Ok((Admission::Refused, None)),
+                Visit::Superseded => return Ok((Admission::Superseded, None)),
+                Visit::Expired => {
+                    let seat = held.meta().seat();
+                    if turn.act(Action::End(Reason::Expired)).await? {
+                        return Ok((Admission::Refused, seat));
+                    }
+                    None
+                }
+            };
+            if let Some(accepted) = accepted {
+                turn.keep();
+                self.count(slot, |stats| {
+                    stats.cache_hits += u64::from(hit);
+                    stats.cache_misses += u64::from(!hit);
+                });
+                let granted = turn.into_held().map(|held| Admission::Granted(accepted, held));
+                return Ok((granted.unwrap_or(Admission::Refused), None));
+            }
+        }
+    }
+
+    /// Takes an ended session off its account's list. It holds no seat even if this fails.
+    pub(crate) async fn free_seat(&self, id: Id, seat: Option<Seat>) {
+        if let Some(seat) = seat {
+            self.tolerate(Box::pin(self.unlist(seat, &[id])).await);
+        }
+    }
+
+    /// Ends a session if `verdict` gives a reason, and frees its seat. Returns the reason.
+    pub(crate) async fn end(
+        &self,
+        id: Id,
+        verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
+    ) -> Result<Option<Reason>> {
+        let ended = self.end_keeping_seat(id, verdict).await?;
+        self.free_seat(id, ended.as_ref().and_then(|ended| ended.seat)).await;
+        Ok(ended.map(|ended| ended.reason))
+    }
+
+    /// Ends a session if `verdict` gives a reason. One that is past its deadline has expired instead.
+    pub(crate) async fn end_keeping_seat(
+        &self,
+        id: Id,
+        verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
+    ) -> Result<Option<Ended>> {
+        let mut turn = self.turn(Slot::session(id)).await?;
+        turn.decide(|held, now| {
+            let held = held.filter(|held| !held.is_ended());
+            let Some((held, reason)) = held.and_then(|held| Some((held, verdict(held, now)?)))
+            else {
+                return Ok((Action::Keep, None));
+            };
+            let reason =
+                if now >= self.policy.deadline_of(held) { Reason::Expired } else { reason };
+            Ok((Action::End(reason), Some(Ended { reason, seat: held.meta().seat() })))
+        })
+        .await
+    }
+
+    /// A live session, without counting as use of it and without caching it.
+    pub(crate) async fn inspect(&self, id: Id) -> Result<Option<Snapshot>> {
+        let mut turn = self.turn(Slot::session(id)).await?;
+        let now = turn.now;
+        Ok(turn.read().await?.filter(|held| self.policy.is_live(held, now)).cloned())
+    }
+}

@@ -1,0 +1,113 @@
+use alloc::string::String;
+use core::time::Duration;
+
+use serde::Deserialize;
+
+#[cfg(feature = "config")]
+use super::typed;
+use super::{InvalidSetting, is_http_token, require, settings};
+use crate::http::CookieRules;
+
+settings! {
+    /// The session cookie. By default it is `__Host-session; Path=/; Secure; HttpOnly; SameSite=Lax`.
+    ///
+    /// A mix that browsers would reject fails when the manager is made.
+    pub struct CookieSettings {
+        /// Its name. By default `session`, behind the strongest prefix that the rest allows.
+        name: String as impl Into<String>,
+        /// The path under which browsers send it. Default `/`.
+        path: String as impl Into<String>,
+        /// A domain whose subdomains all receive it. By default only the host that set it does.
+        domain: String as impl Into<String>,
+        /// Whether scripts are barred from reading it. Default true.
+        http_only: bool,
+        /// Whether requests from other sites carry it. Default [`SameSite::Lax`].
+        same_site: SameSite,
+        /// Keeps it after the browser closes, until it is unused for this long.
+        max_age: Duration = "typed::some_duration",
+        /// Whether it is kept apart for each top-level site that embeds this one. Default false.
+        partitioned: bool,
+        /// Drops `Secure`, so that it travels over plain HTTP, where others can read it. Default false.
+        allow_http: bool,
+    }
+}
+
+/// Which requests from other sites carry the cookie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SameSite {
+    /// None of them.
+    #[serde(alias = "Strict")]
+    Strict,
+    /// Top-level navigations by GET.
+    #[serde(alias = "Lax")]
+    Lax,
+    /// All of them.
+    #[serde(alias = "None")]
+    None,
+}
+
+impl CookieSettings {
+    pub(super) fn resolve(self) -> Result<CookieRules, InvalidSetting> {
+        let secure = !self.allow_http.unwrap_or(false);
+        let http_only = self.http_only.unwrap_or(true);
+        let partitioned = self.partitioned.unwrap_or(false);
+        let same_site = self.same_site.unwrap_or(SameSite::Lax);
+
+        let path = self.path.as_deref().unwrap_or("/");
+        let plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b';');
+        let problem =
+            "must start with `/`, and be at most 1024 ASCII characters with no space or `;`";
+        require(path.starts_with('/') && plain && path.len() <= 1024, "cookie.path", problem)?;
+        let domain = self.domain.as_deref().map(|name| name.strip_prefix('.').unwrap_or(name));
+        let problem = "must be a host name such as `example.com`, with no scheme or port";
+        require(domain.is_none_or(is_host_name), "cookie.domain", problem)?;
+        let needs_https = "needs HTTPS, so it cannot go with `cookie.allow_http`";
+        require(secure || same_site != SameSite::None, "cookie.same_site", needs_https)?;
+        require(secure || !partitioned, "cookie.partitioned", needs_https)?;
+        let valid = self.max_age.is_none_or(|age| age.as_secs() > 0);
+        require(valid, "cookie.max_age", "must be at least 1 second")?;
+
+        let host_only = secure && path == "/" && domain.is_none();
+        let name = self.name.unwrap_or_else(|| match (host_only, secure) {
+            (true, _) => "__Host-session".into(),
+            (false, true) => "__Secure-session".into(),
+            (false, false) => "session".into(),
+        });
+        require(is_http_token(&name), "cookie.name", "has a character that no cookie name may")?;
+        // Browsers match these prefixes in any case.
+        let has =
+            |prefix: &str| name.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
+        let problem = "starts with `__Host-`, which needs HTTPS, the path `/` and no domain";
+        require(host_only || !has("__Host-"), "cookie.name", problem)?;
+        let problem = "starts with `__Secure-`, which needs HTTPS";
+        require(secure || !has("__Secure-"), "cookie.name", problem)?;
+        let problem = "has the prefix `Http-`, which needs HTTPS and `cookie.http_only`";
+        let http_prefix = has("__Http-") || has("__Host-Http-");
+        require((secure && http_only) || !http_prefix, "cookie.name", problem)?;
+
+        let flag = |set, text| if set { text } else { "" };
+        let attributes = [
+            "; Path=",
+            path,
+            flag(domain.is_some(), "; Domain="),
+            domain.unwrap_or(""),
+            flag(secure, "; Secure"),
+            flag(http_only, "; HttpOnly"),
+            match same_site {
+                SameSite::Strict => "; SameSite=Strict",
+                SameSite::Lax => "; SameSite=Lax",
+                SameSite::None => "; SameSite=None",
+            },
+            flag(partitioned, "; Partitioned"),
+        ];
+        let attributes = attributes.into_iter().collect();
+        Ok(CookieRules { name, path: path.into(), attributes, max_age: self.max_age })
+    }
+}
+
+fn is_host_name(name: &str) -> bool {
+    let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
+    let is_label = |label: &[u8]| !label.is_empty() && label.iter().all(allowed);
+    name.len() <= 253 && name.as_bytes().split(|byte| *byte == b'.').all(is_label)
+}

@@ -1,0 +1,89 @@
+use core::time::Duration;
+
+use crate::Reason;
+
+/// What one manager has done since it started. In a cluster, add up the nodes' counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Sessions created.
+    pub created: u64,
+    /// New sessions that became normal.
+    pub promoted: u64,
+    /// Creations and writes refused because the node was full.
+    pub refused: u64,
+    /// Logins refused because the account had no free seat.
+    pub logins_refused: u64,
+    /// Sessions that this node holds now: all of them with no store, or else those in its cache.
+    pub active: u64,
+    /// How many of the active sessions are new.
+    pub active_new: u64,
+    /// The most sessions that this node has held at once.
+    pub peak: u64,
+    /// The bytes of the records that it holds now.
+    pub bytes: u64,
+    /// Reads for which this node's copy was current.
+    pub cache_hits: u64,
+    /// Reads that had to fetch the record.
+    pub cache_misses: u64,
+    /// Copies dropped from the cache.
+    pub evicted: u64,
+    /// Writes that met another writer's change, and were laid over it.
+    pub conflicts: u64,
+    /// Store calls that failed or timed out.
+    pub store_errors: u64,
+    /// Records that could not be decoded.
+    pub corrupt: u64,
+    /// Undelivered tombstones, and index entries with no record, that a sweep purged.
+    pub orphans: u64,
+    /// Events for which a listener's queue had no room.
+    pub events_dropped: u64,
+    /// The sum of the lifetimes of the sessions that ended.
+    pub total_lifetime: Duration,
+    /// The longest of those lifetimes.
+    pub longest_lifetime: Duration,
+    /// How overdue the most overdue session of the latest sweep was.
+    pub sweep_lag: Duration,
+    ended: [u64; Reason::ALL.len()],
+}
+
+impl Stats {
+    /// How many sessions this node ended for `reason`.
+    pub fn ended_by(&self, reason: Reason) -> u64 {
+        self.ended[reason as usize]
+    }
+
+    /// How many sessions this node ended.
+    pub fn ended(&self) -> u64 {
+        self.ended.iter().sum()
+    }
+
+    /// How many of the active sessions are normal.
+    pub fn active_normal(&self) -> u64 {
+        self.active.saturating_sub(self.active_new)
+    }
+
+    /// The mean lifetime of the sessions that ended.
+    pub fn mean_lifetime(&self) -> Duration {
+        let millis = self.total_lifetime.as_millis() / u128::from(self.ended().max(1));
+        Duration::from_millis(millis as u64)
+    }
+
+    pub(crate) fn count_end(&mut self, reason: Reason, lifetime: Duration) {
+        self.ended[reason as usize] += 1;
+        self.total_lifetime = self.total_lifetime.saturating_add(lifetime);
+        self.longest_lifetime = self.longest_lifetime.max(lifetime);
+    }
+
+    /// Adds the counts of one shard.
+    pub(crate) fn absorb(&mut self, shard: &Self) {
+        macro_rules! add {
+            ($($field:ident)*) => { $(self.$field += shard.$field;)* };
+        }
+        add!(created promoted refused logins_refused active active_new cache_hits cache_misses);
+        add!(evicted conflicts store_errors corrupt orphans events_dropped);
+        self.ended.iter_mut().zip(shard.ended).for_each(|(sum, count)| *sum += count);
+        self.total_lifetime = self.total_lifetime.saturating_add(shard.total_lifetime);
+        self.longest_lifetime = self.longest_lifetime.max(shard.longest_lifetime);
+    }
+}
