@@ -52,11 +52,15 @@ pub async fn test(name: &str, fixture: impl Fixture) {
 /// store_cases!(#[tokio::test] async Server::start().await);
 /// ```
 ///
-/// Each group of cases becomes a module, so give each fixture a module of its own.
+/// The tests are in a module with the macro's name, so give each fixture a module of its own.
 #[macro_export]
 macro_rules! store_cases {
     ($($arguments:tt)+) => {
-        $crate::__catalog!(store, __tests, ($($arguments)+));
+        mod store_cases {
+            #[allow(unused_imports)]
+            use super::*;
+            $crate::__catalog!(store, __tests, ($($arguments)+));
+        }
     };
 }
 
@@ -66,7 +70,11 @@ macro_rules! store_cases {
 #[macro_export]
 macro_rules! reopen_cases {
     ($($arguments:tt)+) => {
-        $crate::__catalog!(reopen, __tests, ($($arguments)+));
+        mod reopen_cases {
+            #[allow(unused_imports)]
+            use super::*;
+            $crate::__catalog!(reopen, __tests, ($($arguments)+));
+        }
     };
 }
 
@@ -77,7 +85,11 @@ macro_rules! reopen_cases {
 #[macro_export]
 macro_rules! full_cases {
     ($($arguments:tt)+) => {
-        $crate::__catalog!(full, __tests, ($($arguments)+));
+        mod full_cases {
+            #[allow(unused_imports)]
+            use super::*;
+            $crate::__catalog!(full, __tests, ($($arguments)+));
+        }
     };
 }
 

@@ -1,0 +1,1 @@
+//! Compiles the Rust snippets of the manual as doc tests. Each page that has any needs a line.
