@@ -1,4 +1,6 @@
 //! Tests of the suite itself, and of the helpers.
 
+mod broken;
 mod helpers;
 mod sound;
+mod toy;

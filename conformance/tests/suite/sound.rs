@@ -34,3 +34,12 @@ mod at_device_limits {
 
     seshen_conformance::store_cases!(Memory(MemoryStore::new(), Limits::DEVICE));
 }
+
+/// Without a bug, so that each of its failures elsewhere is the bug's doing.
+mod toy {
+    use crate::toy::Toy;
+
+    seshen_conformance::store_cases!(Toy::default());
+    seshen_conformance::reopen_cases!(Toy::default());
+    seshen_conformance::full_cases!(Toy::default());
+}
