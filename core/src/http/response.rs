@@ -27,8 +27,13 @@ pub enum Header {
     Vary(Cow<'static, str>),
     /// Add a `Set-Cookie` header with this value, beside any others.
     SetCookie(String),
-    /// Set the manager's [token header](crate::Sessions::header_name). It is empty after a logout.
-    Token(String),
+    /// Set the header that carries the token, in place of any other value.
+    Token {
+        /// The setting `header_name`.
+        name: String,
+        /// The token, or nothing after a logout.
+        token: String,
+    },
     /// Set `Cache-Control` to `no-store`, in place of any other value.
     NoStore,
 }
@@ -52,7 +57,7 @@ impl fmt::Debug for Header {
         match self {
             Self::Vary(value) => f.debug_tuple("Vary").field(value).finish(),
             Self::SetCookie(_) => f.write_str("SetCookie(redacted)"),
-            Self::Token(_) => f.write_str("Token(redacted)"),
+            Self::Token { .. } => f.write_str("Token(redacted)"),
             Self::NoStore => f.write_str("NoStore"),
         }
     }
@@ -96,9 +101,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         let token = match core::mem::take(&mut state.outbox) {
             Outbox::Nothing => None,
             Outbox::Token => self.token_header(state),
-            Outbox::Removal if state.origin.carrier == Carrier::Header => {
-                Some(Header::Token(String::new()))
-            }
+            Outbox::Removal if state.origin.carrier == Carrier::Header => Some(Header::Token {
+                name: self.policy.http.header_name.clone(),
+                token: String::new(),
+            }),
             Outbox::Removal => {
                 Some(Header::SetCookie(self.policy.http.cookie.set(|_| {}, Some(Duration::ZERO))))
             }
@@ -116,7 +122,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         if state.origin.carrier == Carrier::Header {
             let mut token = String::new();
             push(&mut token);
-            return Some(Header::Token(token));
+            return Some(Header::Token { name: policy.http.header_name.clone(), token });
         }
         let until_the_end = || policy.end_of_life(&session.meta()).since(self.platform.now());
         let max_age = session.outline.remembered.then(until_the_end).or(policy.http.cookie.max_age);
