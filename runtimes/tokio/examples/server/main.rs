@@ -1,0 +1,83 @@
+//! A demo server. It checks no passwords: anyone can log in as anyone.
+
+mod page;
+mod routes;
+
+use std::error::Error;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use seshen_tokio::{Config, EventKind, SeatLimit, Sessions, StoreUrl, Transport};
+use tokio::net::TcpListener;
+
+/// A demo of the Seshen session manager.
+#[derive(Parser)]
+struct Arguments {
+    /// The address to listen on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:3000")]
+    listen: String,
+    /// Where to keep sessions: memory (the default), file:DIR or redis://HOST:PORT
+    #[arg(long)]
+    store: Option<String>,
+    /// A TOML file of settings, such as `max_idle = "2s"`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    let Err(error) = run(Arguments::parse()).await else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    ExitCode::FAILURE
+}
+
+async fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
+    let mut config = arguments.config.map(Config::from_file).transpose()?.unwrap_or_default();
+    if let Some(store) = arguments.store {
+        config.store = store.parse::<StoreUrl>()?;
+    }
+    config.settings = config
+        .settings
+        .transport(Transport::Either)
+        .realm("merchant", SeatLimit::Refuse(3))
+        .realm("operator", SeatLimit::Replace(1));
+    let sessions = Sessions::from_config(config).await?;
+    sessions.listen(|event| {
+        if let EventKind::Destroyed { reason, redelivery } = event.kind {
+            let again = if redelivery { " (redelivery)" } else { "" };
+            println!("destroyed {} {reason}{again}", event.session.id());
+        }
+    });
+
+    let app = routes::router().layer(sessions.layer()).with_state(sessions.clone());
+    let listener = TcpListener::bind(&arguments.listen)
+        .await
+        .map_err(|error| format!("cannot listen on {}: {error}", arguments.listen))?;
+    println!("listening on http://{}", listener.local_addr()?);
+    println!("This demo checks no passwords: anyone can log in as anyone.");
+    let server = axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>());
+    // Event streams stay open for as long as their sessions, so the wait for them has a limit.
+    let patience = async {
+        stop_signal().await;
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    };
+    tokio::select! {
+        served = server.with_graceful_shutdown(stop_signal()) => served?,
+        () = patience => {}
+    }
+    Ok(sessions.shutdown().await?)
+}
+
+async fn stop_signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        return tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} };
+    }
+    let _ = tokio::signal::ctrl_c().await;
+}
