@@ -1,0 +1,136 @@
+//! What is asked of a server, and how that can go wrong.
+
+use redis::{Cmd, ServerError, Value};
+use seshen_core::store::{Expect, Failure, Key, Known, Swap, Touch, Urgency};
+use tokio::sync::oneshot;
+
+use crate::error::Cause;
+use crate::url::Address;
+
+#[derive(Clone)]
+pub(crate) enum Request {
+    Record(Operation),
+    /// A command that changes nothing, and so may be repeated.
+    Query(Box<Cmd>),
+    /// A command that must not be repeated.
+    Publish(Box<Cmd>),
+}
+
+/// One call of the store port on one record.
+#[derive(Clone)]
+pub(crate) struct Operation {
+    pub(crate) key: Key,
+    pub(crate) action: Action,
+    /// Whether the record is probably too large to fetch just for its header.
+    pub(crate) large: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    Load(Option<Known>),
+    Touch(Touch),
+    Swap(Swap),
+}
+
+impl Action {
+    pub(crate) fn only_reads(&self) -> bool {
+        matches!(self, Self::Load(None | Some(Known { touch: None, .. })))
+    }
+
+    /// Whether a full server should refuse it.
+    pub(crate) fn needs_room(&self) -> bool {
+        matches!(
+            self,
+            Self::Swap(Swap { put: Some(_), urgency: Urgency::Ordinary | Urgency::Critical, .. })
+        )
+    }
+
+    /// The state in which the action applies, or `None` if it only fetches.
+    pub(crate) fn condition(&self) -> Option<Expect> {
+        match self {
+            Self::Load(known) => known.map(|known| Expect::Version(known.version)),
+            Self::Touch(touch) => Some(Expect::Version(touch.version)),
+            Self::Swap(swap) => Some(swap.expect),
+        }
+    }
+}
+
+impl Request {
+    /// Whether sending it twice does no more than sending it once.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        !matches!(self, Self::Publish(_) | Self::Record(Operation { action: Action::Swap(_), .. }))
+    }
+
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self, Self::Record(operation) if !operation.action.only_reads())
+    }
+
+    pub(crate) fn awaits_replicas(&self) -> bool {
+        let Self::Record(Operation { action: Action::Swap(swap), .. }) = self else { return false };
+        matches!(swap.urgency, Urgency::Critical | Urgency::Ending)
+    }
+}
+
+/// What earlier refusals of a request have taught.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Attempt {
+    /// Its slot is migrating to this server.
+    pub(crate) asking: bool,
+    /// The server has not cached the script.
+    pub(crate) with_source: bool,
+}
+
+/// A request on its way to one server.
+pub(crate) struct Call {
+    pub(crate) request: Request,
+    pub(crate) attempt: Attempt,
+    /// Dropping this reports [`Fault::Lost`].
+    pub(crate) reply: oneshot::Sender<Result<Value, Fault>>,
+}
+
+impl Call {
+    pub(crate) fn answer(self, answer: Result<Value, Fault>) {
+        // The caller may have gone.
+        let _ = self.reply.send(answer);
+    }
+}
+
+/// Why a call has no answer. All but the first two say that nothing was applied.
+#[derive(Clone)]
+pub(crate) enum Fault {
+    /// Trying again would not help.
+    Final(Failure, Cause),
+    /// It was sent, and may have been applied.
+    Lost(Cause),
+    /// The obstacle should soon be gone.
+    Again(Cause),
+    /// Another server has the slot.
+    Moved(Address),
+    /// Another server has this key, of a slot that is migrating.
+    Ask(Address),
+    NoScript,
+}
+
+impl Fault {
+    /// Classifies the error that `server` gave for a whole command.
+    pub(crate) fn of(error: &ServerError, server: &Address) -> Self {
+        let details = error.details().unwrap_or_default();
+        let cause = Cause::at(server, format_args!("{} {details}", error.code()));
+        let target = || {
+            let (host, port) = details.split_once(' ')?.1.rsplit_once(':')?;
+            Some(server.peer(host, port.parse().ok()?))
+        };
+        match error.code() {
+            // A script that fails midway keeps what it has written.
+            _ if details.contains("user_script") => Self::Final(Failure::Indeterminate, cause),
+            "NOSCRIPT" => Self::NoScript,
+            "MOVED" => target().map_or(Self::Again(cause), Self::Moved),
+            "ASK" => target().map_or(Self::Again(cause), Self::Ask),
+            "TRYAGAIN" | "READONLY" | "REDIRECT" => Self::Again(cause),
+            "OOM" => Self::Final(Failure::Full, cause),
+            "BUSY" | "CLUSTERDOWN" | "CROSSSLOT" | "LOADING" | "MASTERDOWN" | "MISCONF"
+            | "NOAUTH" | "NOPERM" | "NOREPLICAS" => Self::Final(Failure::Unavailable, cause),
+            _ => Self::Final(Failure::Indeterminate, cause),
+        }
+    }
+}
