@@ -5,15 +5,24 @@ pub(crate) use bare_metal::Lock;
 #[cfg(not(target_os = "none"))]
 pub(crate) use hosted::Lock;
 
+impl<T: Default> Default for Lock<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
 #[cfg(not(target_os = "none"))]
 mod hosted {
     extern crate std;
     use std::sync::{Mutex, PoisonError};
 
-    #[derive(Default)]
     pub(crate) struct Lock<T>(Mutex<T>);
 
     impl<T> Lock<T> {
+        pub(crate) const fn new(value: T) -> Self {
+            Self(Mutex::new(value))
+        }
+
         pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
             section(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
         }
@@ -28,13 +37,11 @@ mod bare_metal {
 
     pub(crate) struct Lock<T>(Mutex<RefCell<T>>);
 
-    impl<T: Default> Default for Lock<T> {
-        fn default() -> Self {
-            Self(Mutex::new(RefCell::default()))
-        }
-    }
-
     impl<T> Lock<T> {
+        pub(crate) const fn new(value: T) -> Self {
+            Self(Mutex::new(RefCell::new(value)))
+        }
+
         pub(crate) fn with<R>(&self, section: impl FnOnce(&mut T) -> R) -> R {
             critical_section::with(|held| section(&mut self.0.borrow_ref_mut(held)))
         }

@@ -1,5 +1,7 @@
-//! Bookkeeping for any store that keeps its records' versions and times in RAM.
+//! Bookkeeping for any store that keeps its records' versions and times in RAM: an [`Index`]
+//! that grows, or a [`Ledger`] of fixed capacity.
 
+mod ledger;
 mod paging;
 mod stamp;
 
@@ -9,6 +11,7 @@ use core::ops::Bound;
 use seshen_core::store::{Due, Key, Kind, Namespace, Page, Touch};
 use seshen_core::{Id, Timestamp};
 
+pub use ledger::{LEASE_SLOTS, Ledger, Limits, Slot};
 use paging::{Place, page, resume_after};
 pub use stamp::{ENDING_GROWTH, Stamp, must_fit, touch_of};
 

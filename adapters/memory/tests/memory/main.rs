@@ -1,3 +1,5 @@
 //! The in-memory stores.
 
+mod conformance;
+mod fixed;
 mod growing;
