@@ -1,50 +1,73 @@
 //! Measures the file store on the disk that holds a directory of your choice.
 //!
-//! `cargo run --release -p seshen-file --example measure -- DIR`
+//! `cargo run --release -p seshen-file --example measure -- TASK DIR`, where the task is one of:
+//!
+//! - `commit`: times calls, and bare file writes beside them, in a temporary directory in `DIR`.
+//! - `fill`: writes 100,000 records to a new store in `DIR`.
+//! - `open`: times the opening of the store in `DIR`.
 
 use std::error::Error;
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::ops::Range;
+use std::path::Path;
 use std::time::Instant;
 
 use futures_executor::block_on;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use seshen_core::store::{
-    Expect, Key, Kind, Put, Record, Store, StoreError, Swap, Swapped, Touch, Urgency, Version,
+    Expect, Key, Kind, Put, Record, Store, Swap, Swapped, Touch, Urgency, Version,
 };
 use seshen_core::{Id, Timestamp};
 use seshen_file::FileStore;
 
 const SESSIONS: u32 = 100_000;
-const SAMPLE: u32 = 2_000;
+const SAMPLE: u32 = 1_000;
 const DATA: [u8; 256] = [7; 256];
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let parent = std::env::args_os().nth(1).ok_or("name a directory on the disk to measure")?;
-    let scratch = tempfile::tempdir_in(parent)?;
-    let dir = scratch.path().join("sessions");
+type Outcome = Result<(), Box<dyn Error>>;
 
-    let mut log = File::create(scratch.path().join("log"))?;
-    let start = Instant::now();
-    (0..SAMPLE).try_for_each(|_| log.write_all(&DATA).and_then(|()| log.sync_data()))?;
-    report("bare append and sync", SAMPLE, start);
+fn main() -> Outcome {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    match &args[..] {
+        [task, dir] if task == "commit" => measure_commits(tempfile::tempdir_in(dir)?.path()),
+        [task, dir] if task == "fill" => {
+            let store = block_on(FileStore::open(dir))?;
+            time("create", 0..SESSIONS, 64, async |n| commit(&store, n, Expect::Absent, 1).await)
+        }
+        [task, dir] if task == "open" => {
+            let start = Instant::now();
+            let _store = block_on(FileStore::open(dir))?;
+            println!("open: {:.2?}", start.elapsed());
+            Ok(())
+        }
+        _ => Err("usage: measure commit|fill|open DIR".into()),
+    }
+}
 
-    let store = block_on(FileStore::open(&dir))?;
-    let create = async |n| commit(&store, n, Expect::Absent, 1).await;
-    let replace = async |n| commit(&store, n, Expect::Version(Version(1)), 2).await;
-    let touch = Touch { version: Version(2), accessed: Some(Timestamp::MAX), due: None };
-    let touch = async |n| store.touch(&key(n), touch).await.map(|current| assert!(current));
-    time("create, 64 callers", 0..SESSIONS, 64, create)?;
-    time("replace, 1 caller", 0..SAMPLE, 1, replace)?;
-    time("replace, 64 callers", SAMPLE..SAMPLE * 10, 64, replace)?;
-    time("touch, 1 caller", 0..SAMPLE * 10, 1, touch)?;
-    drop(store);
+fn measure_commits(dir: &Path) -> Outcome {
+    let write = |path: &Path| -> io::Result<()> {
+        let mut file = File::create(path)?;
+        file.write_all(&DATA)?;
+        file.sync_data()
+    };
+    let (draft, target) = (dir.join("draft"), dir.join("target"));
+    time("bare write and sync", 0..SAMPLE, 1, async |n| Ok(write(&dir.join(n.to_string()))?))?;
+    time("bare atomic replace", 0..SAMPLE, 1, async |_| {
+        write(&draft)?;
+        fs::rename(&draft, &target)?;
+        Ok(File::open(dir)?.sync_all()?)
+    })?;
 
-    for _ in 0..3 {
-        let start = Instant::now();
-        block_on(FileStore::open(&dir))?;
-        println!("open {SESSIONS} sessions: {:.2?}", start.elapsed());
+    let store = block_on(FileStore::open(dir.join("sessions")))?;
+    for (sessions, callers) in [(0..SAMPLE, 1), (SAMPLE..2 * SAMPLE, 64)] {
+        let create = async |n| commit(&store, n, Expect::Absent, 1).await;
+        let replace = async |n| commit(&store, n, Expect::Version(Version(1)), 2).await;
+        let touch = Touch { version: Version(2), accessed: Some(Timestamp::MAX), due: None };
+        let touch = async |n| Ok(store.touch(&key(n), touch).await.map(drop)?);
+        time("create", sessions.clone(), callers, create)?;
+        time("replace", sessions.clone(), callers, replace)?;
+        time("touch", sessions, callers, touch)?;
     }
     Ok(())
 }
@@ -55,7 +78,7 @@ fn key(n: u32) -> Key {
     Key { namespace: Default::default(), kind: Kind::Session, id }
 }
 
-async fn commit(store: &FileStore, n: u32, expect: Expect, to: u64) -> Result<(), StoreError> {
+async fn commit(store: &FileStore, n: u32, expect: Expect, to: u64) -> Outcome {
     let now = Timestamp::from_millis(n.into());
     let record = Record { version: Version(to), accessed: now, data: DATA[..].into() };
     let put = Some(Put { record, due: now, may_keep_due: false, forget_after: None });
@@ -66,16 +89,13 @@ async fn commit(store: &FileStore, n: u32, expect: Expect, to: u64) -> Result<()
 
 fn time(
     name: &str,
-    sessions: Range<u32>,
+    range: Range<u32>,
     callers: usize,
-    call: impl AsyncFn(u32) -> Result<(), StoreError>,
-) -> Result<(), StoreError> {
-    let (count, start) = (sessions.end - sessions.start, Instant::now());
-    block_on(stream::iter(sessions).map(Ok).try_for_each_concurrent(callers, |n| call(n)))?;
-    report(name, count, start);
+    call: impl AsyncFn(u32) -> Outcome,
+) -> Outcome {
+    let (count, start) = (range.end - range.start, Instant::now());
+    block_on(stream::iter(range).map(Ok).try_for_each_concurrent(callers, |n| call(n)))?;
+    let rate = f64::from(count) / start.elapsed().as_secs_f64();
+    println!("{name}, {callers} at a time: {rate:.0} a second");
     Ok(())
-}
-
-fn report(name: &str, count: u32, start: Instant) {
-    println!("{name}: {:.0} a second", f64::from(count) / start.elapsed().as_secs_f64());
 }

@@ -1,5 +1,6 @@
 //! The file store, on real files.
 
+mod conformance;
 mod crash;
 mod damage;
 mod directory;
