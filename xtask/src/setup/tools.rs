@@ -35,7 +35,7 @@ impl Found {
 
 impl Tool {
     pub(crate) const REDIS: Self = Self {
-        variable: "SESHEN_REDIS_SERVER",
+        variable: "XTASK_REDIS_SERVER",
         names: &["redis-server", "valkey-server"],
         conda: Some("redis-server"),
         debian: "redis-server",
@@ -43,7 +43,7 @@ impl Tool {
     };
 
     pub(crate) const CHROMIUM: Self = Self {
-        variable: "SESHEN_CHROMIUM",
+        variable: "XTASK_CHROMIUM",
         names: &["chromium", "chromium-browser", "google-chrome"],
         conda: None,
         debian: "chromium",
@@ -51,7 +51,7 @@ impl Tool {
     };
 
     pub(crate) const QEMU: Self = Self {
-        variable: "SESHEN_QEMU",
+        variable: "XTASK_QEMU",
         names: &["qemu-system-arm"],
         conda: None,
         debian: "qemu-system-arm",
