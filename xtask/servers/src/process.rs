@@ -13,7 +13,7 @@ impl Process {
     pub(crate) fn spawn(command: &mut Command, directory: &Path) -> Self {
         let child = command.stdin(Stdio::null()).spawn().unwrap_or_else(|error| {
             let program = command.get_program().display();
-            panic!("cannot run {program}: {error}. Install Redis, or set SESHEN_REDIS_SERVER")
+            panic!("cannot run {program}: {error}. Install Redis, or set XTASK_REDIS_SERVER")
         });
         let reaper = Command::new("sh")
             .args(["-c", r#"read _; kill -KILL "$0"; rm -rf "$1""#, &child.id().to_string()])

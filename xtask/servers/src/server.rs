@@ -83,7 +83,7 @@ impl Server {
         self.stop();
         let log_path = self.directory().join("log");
         let log = File::create(&log_path).expect("cannot create the log");
-        let binary = std::env::var_os("SESHEN_REDIS_SERVER").unwrap_or("redis-server".into());
+        let binary = std::env::var_os("XTASK_REDIS_SERVER").unwrap_or("redis-server".into());
         let mut command = Command::new(binary);
         command.arg(self.directory().join("redis.conf")).current_dir(self.directory());
         command.args(self.is_sentinel.then_some("--sentinel"));
