@@ -100,6 +100,9 @@ pub struct Config {
     pub settings: Settings,
     /// The key `store`.
     pub store: StoreUrl,
+    /// The table `[redis]`. Its URL is the one in `store`.
+    #[cfg(feature = "redis")]
+    pub redis: seshen_redis::RedisConfig,
 }
 
 /// The keys that are not the core's.
@@ -107,6 +110,8 @@ pub struct Config {
 #[serde(default)]
 struct StoreKeys {
     store: StoreUrl,
+    #[cfg(feature = "redis")]
+    redis: seshen_redis::RedisConfig,
 }
 
 type Table = Map<String, Value>;
@@ -177,9 +182,19 @@ impl Config {
         let merged =
             layers.iter().cloned().fold(builder, |builder, layer| builder.add_source(layer));
         let mut table = merged.build()?.collect()?;
-        let ours: Table = ["store"].into_iter().filter_map(|key| table.remove_entry(key)).collect();
-        let StoreKeys { store } = Value::from(ours).try_deserialize()?;
-        Ok(Self { settings: Value::from(table).try_deserialize()?, store })
+        let ours: Table =
+            ["store", "redis"].into_iter().filter_map(|key| table.remove_entry(key)).collect();
+        let keys: StoreKeys = Value::from(ours).try_deserialize()?;
+        #[cfg(feature = "redis")]
+        if !keys.redis.url.is_empty() {
+            return Err(ConfigError::Message("put the URL in `store`, not in `redis.url`".into()));
+        }
+        Ok(Self {
+            settings: Value::from(table).try_deserialize()?,
+            store: keys.store,
+            #[cfg(feature = "redis")]
+            redis: keys.redis,
+        })
     }
 
     /// Opens the store, which several managers with different namespaces can then share.
@@ -192,6 +207,13 @@ impl Config {
             StoreUrl::File(_) => {
                 Err(SetupError::Store("seshen-tokio's `file` feature is off".into()))
             }
+            #[cfg(feature = "redis")]
+            StoreUrl::Redis(url) => {
+                let mut redis = self.redis.clone();
+                redis.url.clone_from(url);
+                opened(seshen_redis::RedisStore::connect(redis).await)
+            }
+            #[cfg(not(feature = "redis"))]
             StoreUrl::Redis(_) => {
                 Err(SetupError::Store("seshen-tokio's `redis` feature is off".into()))
             }
@@ -199,7 +221,7 @@ impl Config {
     }
 }
 
-#[cfg(feature = "file")]
+#[cfg(any(feature = "file", feature = "redis"))]
 fn opened(
     store: Result<
         impl seshen_core::store::SendStore + 'static,

@@ -38,6 +38,8 @@ pub use seshen_core::{
 };
 #[cfg(feature = "file")]
 pub use seshen_file as file;
+#[cfg(feature = "redis")]
+pub use seshen_redis as redis;
 
 pub use self::config::{Config, SetupError, StoreUrl};
 pub use self::layer::{ResponseFuture, SessionLayer, SessionService};
