@@ -13,6 +13,8 @@ use crate::sealed::Sealed;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capacity {
     /// How many sessions and accounts there may be in all: 1 to 253, at 48 bytes of RAM each.
+    ///
+    /// Once the store is half full, only a login may add a record.
     pub records: usize,
     /// The length of the largest record, which must fit in an erase page.
     pub record_size: usize,

@@ -23,6 +23,8 @@ use crate::lock::Lock;
 /// Sessions and accounts are a record each. So that logout and housekeeping always work, the store
 /// keeps back two of the records, 128 of the bytes, and 32 more bytes for each record that it
 /// holds. A write that does not fit in the rest fails with [`Failure::Full`] and changes nothing.
+///
+/// Once the store is half full, only a login may add a record: anonymous visitors cannot fill it.
 pub struct FixedStore<const RECORDS: usize, const BYTES: usize>(Lock<Table<RECORDS, BYTES>>);
 
 struct Table<const RECORDS: usize, const BYTES: usize> {

@@ -22,7 +22,7 @@ fn churn_when_full<const WORD: usize>(pages: usize) {
             continue;
         }
         let (next, work) = (Some(record(step as u64, 1 + step * 131 % 300)), rig.flash.work());
-        match swap(&model[n], &next, Urgency::Ordinary) {
+        match swap(&model[n], &next, Urgency::Critical) {
             Ok(()) => model[n] = next,
             Err(failure) => {
                 assert_eq!((failure, rig.flash.work()), (Failure::Full, work));

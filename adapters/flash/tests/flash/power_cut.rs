@@ -39,7 +39,7 @@ fn story<const WORD: usize>(interrupt: impl Fn(&Rig<512, WORD>, &Step)) {
     for (version, (key, present)) in (1..).zip(opening.into_iter().chain(churn)) {
         let before = state.clone();
         let next = present.then(|| record(version, 10 + version as usize % 7));
-        let swap = change(state[key].as_ref(), next.as_ref(), Urgency::Ordinary);
+        let swap = change(state[key].as_ref(), next.as_ref(), Urgency::Critical);
         state[key] = next;
         let step = Step { key: key as u8, swap, before, after: state.clone() };
         interrupt(&rig, &step);
@@ -53,7 +53,7 @@ fn story<const WORD: usize>(interrupt: impl Fn(&Rig<512, WORD>, &Step)) {
 /// The store must take a write, and keep it and `state` through a reboot.
 fn goes_on<const WORD: usize>(rig: &Rig<512, WORD>, mut state: State) {
     let next = Some(record(999, 40));
-    rig.swap(2, change(state[2].as_ref(), next.as_ref(), Urgency::Ordinary)).unwrap();
+    rig.swap(2, change(state[2].as_ref(), next.as_ref(), Urgency::Critical)).unwrap();
     state[2] = next;
     let rebooted = rig.reboot();
     assert_eq!([0, 1, 2].map(|n| rebooted.get(n)), state);

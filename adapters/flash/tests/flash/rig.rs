@@ -63,7 +63,7 @@ impl<const PAGE: usize, const WORD: usize> Rig<PAGE, WORD> {
     }
 
     pub(crate) fn set(&self, n: u8, to: Option<&Record>) {
-        self.swap(n, change(self.get(n).as_ref(), to, Urgency::Ordinary)).unwrap();
+        self.swap(n, change(self.get(n).as_ref(), to, Urgency::Critical)).unwrap();
     }
 
     pub(crate) fn get(&self, n: u8) -> Option<Record> {

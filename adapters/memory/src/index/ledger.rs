@@ -62,8 +62,9 @@ struct Row {
 
 /// Which record is in which of a fixed number of slots, and whether there is room for another.
 ///
-/// It keeps back enough room to end every record. It searches its slots in turn, so it suits
-/// dozens of them.
+/// It keeps back enough room to end every record. Once it is half full it admits no ordinary new
+/// record, so that anonymous visitors cannot lock out a login. It searches its slots in turn, so it
+/// suits dozens of them.
 #[derive(Debug)]
 pub struct Ledger<S> {
     slots: S,
@@ -79,6 +80,8 @@ enum NoRoom {
     Slots,
     #[error("there is no room for the data")]
     Bytes,
+    #[error("the rest of the room is kept for logins")]
+    KeptForLogins,
 }
 
 impl<S: AsRef<[Slot]> + AsMut<[Slot]>> Ledger<S> {
@@ -128,9 +131,15 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>> Ledger<S> {
             return Err(NoRoom::Size);
         }
 
-        let records = self.rows().count() + usize::from(own.is_none());
-        let data = self.rows().map(|row| row.size as usize).sum::<usize>() - self.size(slot) + size;
-        let mut needed = data + records * overhead;
+        let held = self.rows().count();
+        let used = self.rows().map(|row| row.size as usize + overhead).sum::<usize>();
+        let half_full = 2 * held >= self.slots() || 2 * (used + held * HEADROOM) >= bytes;
+        if half_full && own.is_none() && urgency == Urgency::Ordinary {
+            return Err(NoRoom::KeptForLogins);
+        }
+
+        let records = held + usize::from(own.is_none());
+        let mut needed = used - self.size(slot) + size + (records - held) * overhead;
         if !urgent {
             let leases = self.rows().filter(|row| row.kind == Kind::Lease).count();
             let leases_to_come = LEASE_SLOTS.saturating_sub(leases);

@@ -19,11 +19,20 @@ fn get(store: impl Store, n: usize) -> Option<Vec<u8>> {
 }
 
 fn set(store: impl Store + Copy, n: usize, data: Option<&[u8]>) -> Result<(), Failure> {
+    swap(store, n, data, Urgency::Critical)
+}
+
+fn swap(
+    store: impl Store + Copy,
+    n: usize,
+    data: Option<&[u8]>,
+    urgency: Urgency,
+) -> Result<(), Failure> {
     let (version, due) = (Version(1), Timestamp::default());
     let expect = get(store, n).map_or(Expect::Absent, |_| Expect::Version(version));
     let record = data.map(|data| Record { version, accessed: due, data: data.into() });
     let put = record.map(|record| Put { record, due, may_keep_due: false, forget_after: None });
-    let swapped = block_on(store.swap(&key(n), Swap { expect, put, urgency: Urgency::Ordinary }));
+    let swapped = block_on(store.swap(&key(n), Swap { expect, put, urgency }));
     swapped.map(|swapped| assert_eq!(swapped, Swapped::Applied)).map_err(|error| error.failure())
 }
 
@@ -35,6 +44,17 @@ fn it_keeps_back_exactly_what_it_says() {
     assert_eq!(set(store, 0, Some(b"a")), Ok(()));
     assert_eq!(set(store, 1, Some(b"b")), Ok(()));
     assert_eq!(set(store, 2, Some(b"c")), Err(Failure::Full));
+}
+
+#[test]
+fn visitors_get_half_of_the_records_and_of_the_bytes_and_logins_the_rest() {
+    for (size, visitors) in [(1, 5), (268, 4)] {
+        let store = &FixedStore::<10, 2000>::new();
+        let visit = |n| swap(store, n, Some(&vec![0; size]), Urgency::Ordinary);
+        assert_eq!((0..10).take_while(|&n| visit(n).is_ok()).count(), visitors);
+        assert_eq!(visit(0), Ok(()));
+        assert_eq!([8, 9].map(|n| set(store, n, Some(&[0; 200]))), [Ok(()); 2]);
+    }
 }
 
 #[test]
