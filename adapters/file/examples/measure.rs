@@ -16,7 +16,7 @@ use std::time::Instant;
 use futures_executor::block_on;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use seshen_core::store::{
-    Expect, Key, Kind, Put, Record, Store, Swap, Swapped, Touch, Urgency, Version,
+    Due, Expect, Key, Kind, Put, Record, Store, Swap, Swapped, Touch, Urgency, Version,
 };
 use seshen_core::{Id, Timestamp};
 use seshen_file::FileStore;
@@ -37,8 +37,11 @@ fn main() -> Outcome {
         }
         [task, dir] if task == "open" => {
             let start = Instant::now();
-            let _store = block_on(FileStore::open(dir))?;
+            let store = block_on(FileStore::open(dir))?;
             println!("open: {:.2?}", start.elapsed());
+            let (Key { namespace, kind, .. }, by) = (key(0), Timestamp::default());
+            block_on(store.due(Due { namespace, kind, by, cursor: None, limit: 1 }))?;
+            println!("ready to sweep: {:.2?}", start.elapsed());
             Ok(())
         }
         _ => Err("usage: measure commit|fill|open DIR".into()),

@@ -25,6 +25,9 @@ use std::sync::Arc;
 use std::{fmt, io, thread};
 
 use futures_channel::oneshot;
+use futures_util::FutureExt;
+use futures_util::future::Shared;
+use seshen_core::Timestamp;
 use seshen_core::store::{
     Due, Failure, Key, Known, Loaded, Page, SendStore, StoreError, Swap, Swapped, Touch,
 };
@@ -41,6 +44,8 @@ use workers::Workers;
 pub struct FileStore {
     records: Arc<Records>,
     workers: Arc<Workers<Key>>,
+    /// Completes when the due index has every file's stamp.
+    indexed: Shared<oneshot::Receiver<()>>,
 }
 
 impl FileStore {
@@ -51,13 +56,24 @@ impl FileStore {
     pub async fn open(dir: impl AsRef<Path>) -> Result<Self, OpenError> {
         let dir = dir.as_ref().to_owned();
         let (answer, opened) = oneshot::channel();
+        let (finished, indexed) = oneshot::channel();
         let path = dir.clone();
+        let start = move || match Records::open(&path) {
+            Ok((records, keys)) => {
+                let records = Arc::new(records);
+                let weak = Arc::downgrade(&records);
+                let _ = answer.send(Ok(records));
+                scan::read_stamps(&weak, &keys);
+                let _ = finished.send(());
+            }
+            Err(error) => drop(answer.send(Err(error))),
+        };
         thread::Builder::new()
             .name(workers::THREAD_NAME.into())
-            .spawn(move || drop(answer.send(Records::open(&path))))
+            .spawn(start)
             .map_err(OpenError::at(&dir))?;
         let records = opened.await.map_err(io::Error::other).map_err(OpenError::at(&dir))??;
-        Ok(Self { records: Arc::new(records), workers: Arc::default() })
+        Ok(Self { records, workers: Arc::default(), indexed: indexed.shared() })
     }
 
     /// Runs `call` on an I/O thread, after every earlier call on `key`.
@@ -104,6 +120,9 @@ impl SendStore for FileStore {
     }
 
     async fn due(&self, query: Due) -> Result<Page, StoreError> {
+        if query.by < Timestamp::MAX {
+            self.indexed.clone().await.map_err(|_| Failure::Unavailable)?;
+        }
         Ok(self.records.due(&query))
     }
 }

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use parking_lot::Mutex;
+use seshen_core::Timestamp;
 use seshen_core::store::{
     Data, Due, Key, Kind, Known, Loaded, Page, Record, StoreError, Swap, Swapped, Touch,
 };
@@ -13,24 +14,45 @@ use seshen_memory::index::{Index, Stamp, must_fit, touch_of};
 
 use crate::directory::Directory;
 use crate::error::{Fault, OpenError};
-use crate::format;
 use crate::reserve::Reserve;
-use crate::scan::{UNREADABLE, scan};
+use crate::{format, scan};
+
+/// What the index knows of a file.
+#[derive(Clone, Copy)]
+enum Seen {
+    /// It has not been read yet, or cannot be. It appears in full listings, but in no sweep.
+    Name,
+    Stamp,
+}
 
 pub(crate) struct Records {
     directory: Directory,
     reserve: Reserve,
-    index: Mutex<Index<()>>,
+    index: Mutex<Index<Seen>>,
     /// Keys whose last change was not synced.
     in_doubt: Mutex<HashSet<Key>>,
 }
 
 impl Records {
-    pub(crate) fn open(dir: &Path) -> Result<Self, OpenError> {
+    /// Also returns the keys of the files, whose stamps are yet to be [learnt](Self::learn).
+    pub(crate) fn open(dir: &Path) -> Result<(Self, Vec<Key>), OpenError> {
         let directory = Directory::open(dir)?;
-        let index = Mutex::new(scan(&directory).map_err(OpenError::at(dir))?);
+        let keys = scan::list(&directory.path).map_err(OpenError::at(dir))?;
+        let (mut index, unknown) =
+            (Index::default(), Stamp { due: Timestamp::MAX, ..Stamp::DAMAGED });
+        keys.iter().for_each(|key| index.insert(key, unknown, Seen::Name));
         let reserve = Reserve::in_directory(&directory.path);
-        Ok(Self { directory, reserve, index, in_doubt: Mutex::default() })
+        Ok((Self { directory, reserve, index: index.into(), in_doubt: Mutex::default() }, keys))
+    }
+
+    /// Indexes stamps that were read out of turn. What a call has seen or done since then stands.
+    pub(crate) fn learn(&self, stamps: Vec<(&Key, Stamp)>) {
+        let mut index = self.index.lock();
+        for (key, stamp) in stamps {
+            if let Some((_, Seen::Name)) = index.get(key) {
+                index.insert(key, stamp, Seen::Stamp);
+            }
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -67,7 +89,7 @@ impl Records {
         };
         match (&outcome, next) {
             (Err(Fault::Refused(_)), _) => {}
-            (_, Some((stamp, _))) => self.index.lock().insert(key, stamp, ()),
+            (_, Some((stamp, _))) => self.index.lock().insert(key, stamp, Seen::Stamp),
             (Ok(()), None) => self.index.lock().remove(key),
             // The key stays due, so that a sweep settles the deletion.
             (Err(Fault::Doubtful(_)), None) => {}
@@ -100,11 +122,11 @@ impl Records {
         let mut index = self.index.lock();
         match index.get(key) {
             // The index has every touch, even one that the file could not take.
-            Some(&(indexed, ())) if indexed.version == stamp.version && indexed != UNREADABLE => {
+            Some(&(indexed, Seen::Stamp)) if indexed.version == stamp.version => {
                 Ok(Some((indexed, data)))
             }
             _ => {
-                index.insert(key, stamp, ());
+                index.insert(key, stamp, Seen::Stamp);
                 Ok(Some((stamp, data)))
             }
         }
@@ -162,27 +184,55 @@ mod tests {
     use std::sync::Arc;
     use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+    use seshen_core::Id;
     use seshen_core::store::{Expect, Failure, Put, Urgency, Version};
-    use seshen_core::{Id, Timestamp};
 
     use super::*;
     use crate::group_sync::GroupSync;
 
+    fn key(n: u8) -> Key {
+        Key { namespace: Default::default(), kind: Kind::Session, id: Id::from_bytes([n; 16]) }
+    }
+
+    /// A version that is due at its own number.
+    fn put(version: u64) -> Put {
+        let due = Timestamp::from_millis(version);
+        let record = Record { version: Version(version), accessed: due, data: b"x"[..].into() };
+        Put { record, due, may_keep_due: false, forget_after: None }
+    }
+
+    #[test]
+    fn the_start_up_scan_never_undoes_a_call_that_overtook_it() {
+        let parent = tempfile::tempdir().unwrap();
+        let open = || Records::open(&parent.path().join("store")).unwrap().0;
+        let swap = |records: &Records, n, expect, put| {
+            let swap = Swap { expect, put, urgency: Urgency::Ordinary };
+            assert_eq!(records.swap(&key(n), swap).unwrap(), Swapped::Applied);
+        };
+        (1..=3).for_each(|n| swap(&open(), n, Expect::Absent, Some(put(1))));
+
+        let records = open();
+        swap(&records, 1, Expect::Version(Version(1)), None);
+        swap(&records, 2, Expect::Version(Version(1)), Some(put(2)));
+        let keys = [1, 2, 3].map(key);
+        records.learn(keys.iter().map(|key| (key, Stamp::of(&put(1), None))).collect());
+
+        let Key { namespace, kind, id } = key(3);
+        let query = Due { namespace, kind, by: put(1).due, cursor: None, limit: 3 };
+        assert_eq!(records.due(&query).ids, [id]);
+    }
+
     #[test]
     fn a_change_whose_sync_failed_stays_hidden_until_it_is_durable() {
         let dir = tempfile::tempdir().unwrap();
-        let mut records = Records::open(&dir.path().join("store")).unwrap();
+        let (mut records, _) = Records::open(&dir.path().join("store")).unwrap();
         let failing = Arc::new(AtomicBool::new(false));
         let disk = Arc::clone(&failing);
         let sync = move || if disk.load(SeqCst) { Err(io::Error::other("bad")) } else { Ok(()) };
         records.directory.syncs = GroupSync::new(sync);
 
-        let id = Id::from_bytes([1; 16]);
-        let key = Key { namespace: Default::default(), kind: Kind::Session, id };
-        let due = Timestamp::default();
-        let record = Record { version: Version(1), accessed: due, data: b"x"[..].into() };
-        let put = Put { record: record.clone(), due, may_keep_due: false, forget_after: None };
-        let create = (Expect::Absent, Some(put), Loaded::Found(record));
+        let key = key(1);
+        let create = (Expect::Absent, Some(put(1)), Loaded::Found(put(1).record));
         let delete = (Expect::Version(Version(1)), None, Loaded::Missing);
 
         for (expect, put, settled) in [create, delete] {

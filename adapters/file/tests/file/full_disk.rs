@@ -42,7 +42,7 @@ fn a_write_that_stops_half_way_leaves_the_old_record() {
 fn sessions_end_on_a_full_disk() {
     let Some(disk) = as_child() else {
         let disk = tempfile::tempdir().unwrap();
-        let mount = r#"mount -t tmpfs -o size=2m tmpfs "$SESHEN_TEST_CHILD_DIR" && exec "$@""#;
+        let mount = r#"mount -t tmpfs -o size=2m tmpfs "$FILE_STORE_TEST_DIR" && exec "$@""#;
         return run_in_child(&["unshare", "-Urm", "sh", "-c", mount, "sh"], disk.path());
     };
     let dir = disk.join("sessions");

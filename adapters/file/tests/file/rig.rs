@@ -11,7 +11,7 @@ use seshen_core::{Id, Timestamp};
 use seshen_file::FileStore;
 use tempfile::TempDir;
 
-const CHILD_DIR: &str = "SESHEN_TEST_CHILD_DIR";
+const CHILD_DIR: &str = "FILE_STORE_TEST_DIR";
 
 /// A path for a store, which does not exist yet.
 pub(crate) fn scratch() -> (TempDir, PathBuf) {
