@@ -4,8 +4,8 @@
 //!
 //! | macro | for | groups of [`cases`] |
 //! |---|---|---|
-//! | [`store_cases!`] | every store | `contract` |
-//! | [`reopen_cases!`] | a store that outlives its process | `reopening` |
+//! | [`store_cases!`] | every store | `contract`; `promises` and `accounts`, through two managers |
+//! | [`reopen_cases!`] | a store that outlives its process | `reopening`; `restart`, through a manager |
 //! | [`full_cases!`] | a store that can run out of room | `full` |
 //!
 //! The cases are `no_std` and never sleep. A device runs them with [`Case::run`].
@@ -18,6 +18,7 @@ extern crate std;
 mod case;
 pub mod cases;
 mod check;
+mod cluster;
 mod fixture;
 mod handle;
 #[cfg(feature = "std")]
@@ -25,6 +26,7 @@ mod handle;
 pub mod harness;
 mod rig;
 pub mod testing;
+mod turns;
 
 pub use case::{Case, Violation};
 pub use fixture::{Fixture, Limits};

@@ -5,8 +5,6 @@ use alloc::collections::BTreeSet;
 use alloc::format;
 use alloc::vec::Vec;
 use core::cell::Cell;
-use core::future::poll_fn;
-use core::task::Poll;
 use core::time::Duration;
 
 use seshen_core::store::{
@@ -258,17 +256,4 @@ pub(crate) fn postpone(record: &Record, time: Timestamp) -> Touch {
 
 pub(crate) fn accessed(record: &Record, time: Timestamp) -> Record {
     Record { accessed: time, ..record.clone() }
-}
-
-/// Lets the executor run its other tasks, such as the one that drives a connection.
-pub(crate) async fn yield_now() {
-    let mut yielded = false;
-    poll_fn(|cx| {
-        if core::mem::replace(&mut yielded, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }

@@ -7,7 +7,8 @@ use seshen_core::Timestamp;
 use seshen_core::store::{Due, Known, Loaded, Store, Swapped};
 
 use crate::check::{Checked, same};
-use crate::rig::{Rig, access, at, current, delete, put, yield_now};
+use crate::rig::{Rig, access, at, current, delete, put};
+use crate::turns::yield_now;
 
 /// The numbers of polls after which a call is dropped.
 const POLLS: [usize; 12] = [0, 1, 2, 3, 4, 5, 6, 8, 12, 20, 50, 200];

@@ -65,6 +65,47 @@ macro_rules! __catalog {
                 watch:
                     watch_if_offered_hears_its_own_namespace;
             }
+            promises {
+                writes:
+                    commit_is_seen_at_once_on_the_other_node
+                    overlapping_writes_all_take_effect
+                    every_increment_counts
+                    one_use_value_is_taken_once
+                    largest_value_reads_back_and_is_never_misread
+                    other_namespace_knows_no_session;
+                ends:
+                    logout_is_final_even_against_a_running_request
+                    revocation_beats_a_write_or_rotation_in_flight
+                    racing_logouts_give_one_event
+                    another_node_delivers_for_one_that_stalls;
+                expiry:
+                    idle_limit_holds_to_the_millisecond
+                    absolute_limit_ends_a_busy_session
+                    busy_session_is_not_expired_by_the_other_node
+                    each_expiry_gives_one_event_and_leaves_nothing
+                    lone_manager_keeps_a_session_past_its_cache;
+                tokens:
+                    token_from_before_a_login_never_gains_it
+                    wrong_secret_reads_extends_and_ends_nothing
+                    stored_record_holds_no_token;
+                outages:
+                    outage_is_an_error_and_not_a_logout
+                    failed_write_is_reported_and_applies_at_most_once;
+            }
+            accounts {
+                seats:
+                    simultaneous_logins_are_refused_past_the_limit
+                    simultaneous_logins_replace_within_the_limit
+                    expired_sessions_free_their_seats_without_a_sweep
+                    cancelled_login_blocks_no_seat_for_long
+                    crashed_login_blocks_no_seat_for_long
+                    failed_login_blocks_no_seat_for_long
+                    stalled_login_admits_no_extra_session
+                    double_submitted_login_takes_one_seat
+                    login_retried_after_a_lost_response_takes_one_seat
+                    logout_everywhere_reaches_every_node
+                    no_account_record_outlives_its_last_session;
+            }
         }
     };
     (reopen, $then:ident, $arguments:tt) => {
@@ -77,6 +118,13 @@ macro_rules! __catalog {
                     deleted_records_stay_deleted
                     touch_survives_or_is_undone
                     due_index_survives;
+            }
+            restart {
+                restart:
+                    login_and_seat_survive
+                    logout_and_old_token_stay_dead
+                    session_that_expired_meanwhile_is_swept
+                    undelivered_end_is_delivered_afterwards;
             }
         }
     };

@@ -5,28 +5,44 @@ mod catalog;
 
 mod cancel;
 mod due;
+mod ends;
+mod expiry;
 mod full;
 mod load;
+mod outages;
 mod races;
 mod reopen;
+mod restart;
+mod seats;
 mod swap;
+mod tokens;
 mod touch;
 mod watch;
+mod writes;
 
 use crate::Case;
 
 /// One case for each sentence of the contract on [`Store`](seshen_core::store::Store).
 pub static CONTRACT: &[Case] = tables::contract::CASES;
 
+/// What Seshen promises of sessions, through two managers on the store.
+pub static PROMISES: &[Case] = tables::promises::CASES;
+
+/// What it promises of logins and seat limits, through two managers on the store.
+pub static ACCOUNTS: &[Case] = tables::accounts::CASES;
+
 /// The contract across closing and opening, for a store that outlives its process.
 pub static REOPENING: &[Case] = tables::reopening::CASES;
+
+/// Sessions across a restart of their manager, for a store that outlives its process.
+pub static RESTART: &[Case] = tables::restart::CASES;
 
 /// The contract when there is no room, for a fixture that 20,000 records of 256 bytes fill.
 pub static FULL: &[Case] = tables::full::CASES;
 
 /// Every case of every group.
 pub fn all() -> impl Iterator<Item = &'static Case> {
-    [CONTRACT, REOPENING, FULL].into_iter().flatten()
+    [CONTRACT, PROMISES, ACCOUNTS, REOPENING, RESTART, FULL].into_iter().flatten()
 }
 
 #[doc(hidden)]

@@ -6,7 +6,8 @@ use futures_util::future::{join, try_join, try_join_all};
 use seshen_core::store::{Expect, Key, Known, Loaded, Record, Store, Swapped, Touch};
 
 use crate::check::{Checked, Happened, ensure, same};
-use crate::rig::{Rig, access, accessed, at, current, delete, put, yield_now};
+use crate::rig::{Rig, access, accessed, at, current, delete, put};
+use crate::turns::{after, yield_now};
 
 const ROUNDS: usize = 8;
 
@@ -20,12 +21,6 @@ async fn race<A, B, E>(
     first: impl Future<Output = Result<A, E>>,
     second: impl Future<Output = Result<B, E>>,
 ) -> Result<(A, B), E> {
-    async fn after<T>(turns: usize, call: impl Future<Output = T>) -> T {
-        for _ in 0..turns {
-            yield_now().await;
-        }
-        call.await
-    }
     let half = ROUNDS / 2;
     try_join(after(round.saturating_sub(half), first), after(half.saturating_sub(round), second))
         .await

@@ -5,7 +5,8 @@ use futures_util::future::poll_immediate;
 use seshen_core::store::{Notice, Store};
 
 use crate::check::{Checked, Happened, ensure, same};
-use crate::rig::{Rig, yield_now};
+use crate::rig::Rig;
+use crate::turns::yield_now;
 
 pub(super) async fn watch_if_offered_hears_its_own_namespace(rig: &Rig) -> Checked {
     rig.promise(

@@ -1,10 +1,11 @@
 use alloc::vec::Vec;
-use core::future::{pending, poll_fn};
+use core::future::{pending, poll_fn, ready};
 use core::task::{Poll, Waker};
 
 use seshen_core::store::{Failure, Kind, SendStore, Store, StoreError};
 
-use super::{Faulty, LocalFaulty, Shared, share};
+use super::{Faulty, LocalFaulty, SeededRng, Shared, share};
+use crate::turns::after;
 
 /// Counts the calls of the stores that it wraps, and makes them fail on demand.
 ///
@@ -27,6 +28,7 @@ pub struct Faults(Shared<State>);
 #[derive(Debug, Default)]
 struct State {
     counts: [usize; 4],
+    delays: Option<SeededRng>,
     rules_made: usize,
     rules: Vec<Rule>,
     /// The tasks that wait for a rule to be hit or lifted.
@@ -145,6 +147,13 @@ impl Faults {
         Injected { faults: self.clone(), number }
     }
 
+    /// Makes every call give up a few turns before and after it reaches the store.
+    ///
+    /// Simultaneous requests then interleave as over a network, even on a store that never waits.
+    pub fn interleave(&self, rng: SeededRng) {
+        self.0.lock().delays = Some(rng);
+    }
+
     /// How many calls of one method have begun, struck or not.
     pub fn count(&self, call: Call) -> usize {
         self.0.lock().counts[call as usize]
@@ -167,6 +176,8 @@ impl Faults {
         kind: Kind,
         make: impl FnOnce() -> F,
     ) -> Result<T, StoreError> {
+        let delay = || self.0.lock().delays.as_ref().map_or(0, |rng| rng.next_u64() % 4) as usize;
+        after(delay(), ready(())).await;
         let (number, fault) = self.strike(call, kind).unzip();
         let hit = || self.change(|state| state.rule(number).map(|rule| rule.hits += 1));
         let lifted = || self.wait(|state| state.rule(number).is_none());
@@ -190,7 +201,7 @@ impl Faults {
                 _ => return fail(Failure::Indeterminate),
             }
         }
-        reply
+        after(delay(), ready(reply)).await
     }
 
     fn strike(&self, call: Call, kind: Kind) -> Option<(usize, Fault)> {

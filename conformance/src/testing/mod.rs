@@ -3,12 +3,14 @@
 //! Nothing here is fit for production: the random numbers are predictable.
 
 mod clock;
+mod cookie;
 mod faults;
 mod faulty;
 mod platform;
 mod rng;
 
 pub use clock::ManualClock;
+pub use cookie::cookie;
 pub use faults::{Call, Calls, Fault, Faults, Injected};
 pub use faulty::{Faulty, LocalFaulty};
 pub use platform::TestPlatform;
