@@ -55,10 +55,11 @@ impl Table {
 
 /// What a failed test printed, less the harness's own remarks.
 fn message(output: &str, test: &str) -> String {
+    const ENDS: [&str; 3] = ["---- ", "failures:", "stack backtrace:"];
     let heading = format!("---- {test} stdout ----");
     let lines = output.lines().skip_while(|line| *line != heading).skip(1);
     let section: Vec<_> =
-        lines.take_while(|line| !line.starts_with("---- ") && *line != "failures:").collect();
+        lines.take_while(|line| !ENDS.iter().any(|end| line.starts_with(end))).collect();
     let start = section.iter().position(|line| line.starts_with("promised: ")).unwrap_or(0);
     let said =
         section[start..].iter().filter(|line| !line.is_empty() && !line.starts_with("note: "));

@@ -117,6 +117,10 @@ pub(super) async fn lone_manager_keeps_a_session_past_its_cache(rig: &Rig) -> Ch
     let platform = TestPlatform::default();
     let node = Node::start(rig, &platform, 0, |settings| settings)?;
     let client = node.member(&"ada".into()).await?;
+    // A sweep tidies the record after its login, and only a later one evicts it.
+    platform.clock.advance(IDLE / 6);
+    node.sessions.sweep().await?;
+    node.serves(&client, Some(0)).await?;
     for evict in [false, true, false, true] {
         platform.clock.advance(IDLE);
         if evict {
