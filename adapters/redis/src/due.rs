@@ -5,7 +5,7 @@ use seshen_core::Id;
 use seshen_core::store::{Cursor, Due, Page, StoreError};
 
 use crate::error::Cause;
-use crate::layout::{Name, Shard};
+use crate::layout::Shard;
 use crate::request::Request;
 use crate::router::Router;
 
@@ -20,10 +20,10 @@ pub(crate) async fn page(router: &Router, query: &Due) -> Result<Page, StoreErro
         None => (Shard(0), None),
         Some(cursor) => decode(cursor).map(|(shard, entry)| (shard, Some(entry)))?,
     };
-    let mut shards = Shard::all().skip(first.0.into());
+    let mut shards = router.context.topology.layout().parts().skip(first.0.into());
     let mut room = query.limit.clamp(1, MAX_PAGE);
     let mut ids = Vec::new();
-    // Asking twice as many shards each time crosses an empty index in nine round trips, and
+    // Asking twice as many shards each time crosses a Cluster's empty index in nine round trips, and
     // fetches little in vain from a full one.
     for doublings in 0..=Shard::COUNT.ilog2() {
         let window = shards.by_ref().take(1 << doublings);
@@ -48,7 +48,8 @@ async fn list(
     after: Option<Entry>,
     limit: usize,
 ) -> Result<(Shard, Vec<Entry>), StoreError> {
-    let (index, by) = (Name::of_index(&query.namespace, query.kind, shard), query.by.as_millis());
+    let index = router.context.topology.layout().index(&query.namespace, query.kind, shard);
+    let by = query.by.as_millis();
     let mut command = Box::new(redis::Cmd::with_capacity(9, 128));
     match after {
         None => {

@@ -2,12 +2,13 @@
 //!
 //! ```text
 //! NAMESPACE:KIND:{ab}cdef…   string      a header, then the record's data
-//! NAMESPACE:KIND:{ab}due     sorted set  16-byte ids, scored by due time
+//! NAMESPACE:KIND:due         sorted set  16-byte ids, scored by due time
+//! NAMESPACE:KIND:{ab}due     sorted set  in a Cluster, the same for one shard
 //! ```
 //!
 //! An id's first byte is its shard. As a hash tag, it puts a record in its index's Cluster slot.
 
-use seshen_core::store::{Key, Kind, Namespace, Record, Version};
+use seshen_core::store::{Key, Kind, Namespace, Put, Record, Version};
 use seshen_core::{Id, Timestamp};
 
 use crate::error::Cause;
@@ -35,7 +36,34 @@ impl Shard {
     }
 }
 
+/// How a due index is divided.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// One key, which takes a batch's due times in one command and lists them in one round trip.
+    Whole,
+    /// A key for each shard, as a Cluster needs.
+    Sharded,
+}
+
+impl Layout {
+    /// One shard for each key of an index.
+    pub(crate) fn parts(self) -> impl Iterator<Item = Shard> {
+        Shard::all().take(if self == Self::Whole { 1 } else { Shard::COUNT })
+    }
+
+    pub(crate) fn index(self, namespace: &Namespace, kind: Kind, shard: Shard) -> Name {
+        let mut name = Name::prefix(namespace, kind, (self == Self::Sharded).then_some(shard));
+        name.push(b"due");
+        name
+    }
+
+    pub(crate) fn index_of(self, key: &Key) -> Name {
+        self.index(&key.namespace, key.kind, Shard::of(&key.id))
+    }
+}
+
 /// The name of a Redis key, built without allocating.
+#[derive(PartialEq, Eq)]
 pub(crate) struct Name {
     bytes: [u8; Namespace::MAX_LEN + 49],
     len: usize,
@@ -43,14 +71,8 @@ pub(crate) struct Name {
 
 impl Name {
     pub(crate) fn of_record(key: &Key) -> Self {
-        let mut name = Self::prefix(&key.namespace, key.kind, Shard::of(&key.id));
+        let mut name = Self::prefix(&key.namespace, key.kind, Some(Shard::of(&key.id)));
         name.push(&key.id.as_bytes().map(hex).as_flattened()[2..]);
-        name
-    }
-
-    pub(crate) fn of_index(namespace: &Namespace, kind: Kind, shard: Shard) -> Self {
-        let mut name = Self::prefix(namespace, kind, shard);
-        name.push(b"due");
         name
     }
 
@@ -58,13 +80,14 @@ impl Name {
         &self.bytes[..self.len]
     }
 
-    fn prefix(namespace: &Namespace, kind: Kind, shard: Shard) -> Self {
+    fn prefix(namespace: &Namespace, kind: Kind, shard: Option<Shard>) -> Self {
         let mut name = Self { bytes: [0; _], len: 0 };
-        let [high, low] = hex(shard.0);
-        name.push(namespace.as_str().as_bytes());
-        name.push(b":");
-        name.push(kind.name().as_bytes());
-        name.push(&[b':', b'{', high, low, b'}']);
+        for part in [namespace.as_str(), ":", kind.name(), ":"] {
+            name.push(part.as_bytes());
+        }
+        if let Some([high, low]) = shard.map(|shard| hex(shard.0)) {
+            name.push(&[b'{', high, low, b'}']);
+        }
         name
     }
 
@@ -84,11 +107,25 @@ pub(crate) fn time_bytes(time: Timestamp) -> [u8; 6] {
     bytes
 }
 
-/// Appends magic (2 bytes), format (1), version (8), last access (6), data length (4) and data.
+/// How every value with this version begins: magic (2 bytes), format (1) and version (8).
+pub(crate) fn stamp(version: Version) -> [u8; 11] {
+    let mut stamp = [MAGIC[0], MAGIC[1], FORMAT, 0, 0, 0, 0, 0, 0, 0, 0];
+    stamp[3..].copy_from_slice(&version.0.to_be_bytes());
+    stamp
+}
+
+/// The TTL of a record's key, in milliseconds.
+pub(crate) fn time_to_live(kind: Kind, put: &Put) -> Option<u64> {
+    // A key with no TTL is safe from the `volatile-*` policies, and an account must outlive its
+    // sessions, or "log out everywhere" would miss them.
+    let millis = put.forget_after.filter(|_| kind != Kind::Account)?.as_millis() + 1;
+    u64::try_from(millis).ok().filter(|&millis| millis <= Timestamp::MAX.as_millis())
+}
+
+/// Sets `value` to the stamp, the last access (6 bytes), the data's length (4) and the data.
 pub(crate) fn encode(record: &Record, value: &mut Vec<u8>) {
-    value.extend(MAGIC);
-    value.push(FORMAT);
-    value.extend(record.version.0.to_be_bytes());
+    value.clear();
+    value.extend(stamp(record.version));
     value.extend(time_bytes(record.accessed));
     // Redis refuses a string long before its length overflows this.
     value.extend((record.data.len() as u32).to_be_bytes());
@@ -168,8 +205,8 @@ mod tests {
         let key = Key { namespace: Namespace::default(), kind: Kind::Session, id };
         let record = Name::of_record(&key);
         assert_eq!(record.as_bytes(), b"seshen:session:{ab}0102030405060708090a0b0c0d0eff");
-        let index = Name::of_index(&key.namespace, key.kind, Shard::of(&id));
-        assert_eq!(index.as_bytes(), b"seshen:session:{ab}due");
+        assert_eq!(Layout::Whole.index_of(&key).as_bytes(), b"seshen:session:due");
+        assert_eq!(Layout::Sharded.index_of(&key).as_bytes(), b"seshen:session:{ab}due");
     }
 
     #[test]

@@ -10,8 +10,9 @@
 //! [`RedisConfig::url`]. It needs Redis 7.0 or later, or Valkey.
 
 // A call's way down: `store` makes it a `request`, the `router` picks the `node` that holds its
-// shard, and one of that node's `lane`s sends it with the others that wait, as a `script`.
+// shard, and one of that node's `lane`s sends it with the others that wait, as a `batch`.
 // Meanwhile `topology` tells the router where the shards are.
+mod batch;
 mod config;
 mod diagnosis;
 mod dialer;

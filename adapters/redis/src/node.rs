@@ -205,7 +205,7 @@ impl Link {
             server: &self.address,
             connections: pool,
             depth: 4 * pool.len(),
-            merges: !self.context.topology.is_cluster(),
+            layout: self.context.topology.layout(),
             response_timeout: config.response_timeout,
             replicas: &|| 0,
             replica_timeout: config.replica_timeout,

@@ -1,120 +1,94 @@
 -- Loads, touches and swaps a batch of records. `script.rs` describes the arguments and replies,
--- and `layout.rs` the header.
+-- and `layout.rs` the header. Lua hashes every string that it sees, so this reads only headers
+-- unless the caller needs a value.
 
 local KEYS, ARGV, call, try, decode = KEYS, ARGV, redis.call, redis.pcall, struct.unpack
 
-local HEADER, PEEK = 21, 4096
-local MAGIC_AND_FORMAT = 0xf55301
-local ABSENT, VERSION = 1, 2
 local TOUCH, PUT, DELETE = 1, 2, 3
+-- A stamp is a header's magic, format and version, as two numbers.
+local ABSENT, VERSION_ZERO = 0, 0xf55301000000
 
-local plan = ARGV[1]
-local count = #plan / 23
-
--- One MGET costs far less than a command for each record.
-local fetched = {}
-if count > 1 then
-  fetched = call('MGET', unpack(KEYS, 1, count))
-  local strings = 0
-  for i = 1, count do
-    if fetched[i] then strings = strings + 1 end
-  end
-  -- To MGET, a key of another type looks missing.
-  if strings < count and call('EXISTS', unpack(KEYS, 1, count)) > strings then fetched = {} end
+-- A key of another type counts as an empty string, which is a damaged record.
+local function fetch(key)
+  local value = try('GET', key)
+  if type(value) ~= 'table' then return value end
+  if not value.err:find('WRONGTYPE') then error(value) end
+  return ''
 end
 
--- The start of a value and its whole length, or false if there is none.
-local function peek(key)
-  local value = try('GETRANGE', key, '0', '4095')
-  if type(value) == 'table' then
-    if not value.err:find('WRONGTYPE') then error(value) end
-    return '', 0
-  end
-  if value == '' and call('EXISTS', key) == 0 then return false end
-  return value, #value < PEEK and #value or call('STRLEN', key)
+local function is_damaged(value)
+  local format = value:sub(1, 2) == '\245S' and value:byte(3) or 0
+  if format ~= 1 then return format < 1 end
+  return #value < 21 or decode('>I4', value, 18) ~= #value - 21
 end
 
-local replies, changed = {}, {}
-local at, last_key, last_argument = 1, count, 1
+local plan, at, argument, replies = ARGV[1], 1, 2, {}
 
-for i = 1, count do
+for i = 1, #plan / 25 do
   local key = KEYS[i]
-  local expect, action, indexed, want_high, want_low, untouched_since, access
-  expect, action, indexed, want_high, want_low, untouched_since, access, at =
-    decode('>BBBI4I4I6I6', plan, at)
+  local action, index, high, low, untouched_since, access
+  action, index, high, low, untouched_since, access, at = decode('>BBI6I5I6I6', plan, at)
 
-  local index, id, due, new_value, ttl
-  if indexed == 1 then
-    index, id, due = KEYS[last_key + 1], ARGV[last_argument + 1], ARGV[last_argument + 2]
-    last_key, last_argument = last_key + 1, last_argument + 2
-  end
-  if action == PUT then
-    new_value, ttl = ARGV[last_argument + 1], ARGV[last_argument + 2]
-    last_argument = last_argument + 2
-  end
+  local id, due, value, ttl
+  if index > 0 then id, due, argument = ARGV[argument], ARGV[argument + 1], argument + 2 end
+  if action == PUT then value, ttl, argument = ARGV[argument], ARGV[argument + 1], argument + 2 end
 
-  local value, length = fetched[i], nil
-  if value == nil or changed[key] then
-    value, length = peek(key)
-  elseif value then
-    length = #value
-  end
-
-  -- A damaged record has version 0 and was never accessed. A newer format meets no condition.
-  local high, low, accessed, whole, newer = 0, 0, 0, false, false
-  if value then
-    if length >= HEADER then
-      local tag, h, l, a, data_length = decode('>I3I4I4I6I4', value)
-      whole = tag == MAGIC_AND_FORMAT and data_length == length - HEADER
-      if whole then high, low, accessed = h, l, a end
+  local met, header, accessed, created, found = false, nil, 0, false, nil
+  if high ~= ABSENT then
+    header = try('GETRANGE', key, '0', '16')
+    if #header == 17 then
+      local stored_high, stored_low
+      stored_high, stored_low, accessed = decode('>I6I5I6', header)
+      met = stored_high == high and stored_low == low and accessed <= untouched_since
     end
-    if not whole and length >= 3 then
-      local tag = decode('>I3', value)
-      newer = tag > MAGIC_AND_FORMAT and tag < MAGIC_AND_FORMAT + 255
-    end
-  end
-
-  local met = expect == ABSENT
-  if value then
-    met = expect == VERSION and high == want_high and low == want_low
-      and accessed <= untouched_since and not newer
-  end
-
-  -- The index goes first: it alone can refuse, and then nothing has changed.
-  local refusal
-  if met and index then
-    if action == PUT then
-      refusal = try('ZADD', index, due, id)
-    elseif action == TOUCH then
-      refusal = try('ZADD', index, 'GT', due, id)
+  elseif action == PUT then
+    if ttl == '' then
+      created = call('SET', key, value, 'NX')
     else
-      refusal = try('ZREM', index, id)
+      created = call('SET', key, value, 'NX', 'PX', ttl)
+    end
+    met = created
+  end
+  if not met then
+    found, header, accessed = fetch(key), nil, 0
+    if found then
+      met = high == VERSION_ZERO and low == 0 and is_damaged(found)
+    else
+      met = high == ABSENT and action == DELETE
+    end
+  end
+
+  -- The index alone can refuse, and then nothing may have changed.
+  local indexed = 0
+  if met and index > 0 then
+    if action == PUT then
+      indexed = try('ZADD', KEYS[index], due, id)
+    elseif action == TOUCH then
+      indexed = try('ZADD', KEYS[index], 'GT', due, id)
+    else
+      indexed = try('ZREM', KEYS[index], id)
     end
   end
 
   if not met then
-    if value and not whole and not newer then
-      value = ''
-    elseif value and #value < length then
-      value = call('GET', key)
-    end
-    replies[i] = value
-  elseif refusal and type(refusal) == 'table' then
-    replies[i] = refusal
+    replies[i] = found
+  elseif indexed ~= 0 and indexed ~= 1 then
+    if created then call('DEL', key) end
+    replies[i] = indexed
   elseif action == TOUCH then
-    if access > accessed and whole then
+    if access > accessed and header then
       call('SETRANGE', key, '11', plan:sub(at - 6, at - 1))
-      accessed, changed[key] = access, true
+      accessed = access
     end
     replies[i] = accessed
   else
     if action == DELETE then
       call('DEL', key)
-    else
-      if ttl == '' then call('SET', key, new_value) else call('SET', key, new_value, 'PX', ttl) end
-      if accessed > access then call('SETRANGE', key, '11', value:sub(12, 17)) end
+    elseif not created then
+      if ttl == '' then call('SET', key, value) else call('SET', key, value, 'PX', ttl) end
+      if accessed > access then call('SETRANGE', key, '11', header:sub(12)) end
     end
-    replies[i], changed[key] = 0, true
+    replies[i] = 0
   end
 end
 

@@ -1,7 +1,7 @@
 //! What is asked of a server, and how that can go wrong.
 
 use redis::{Cmd, ServerError, Value};
-use seshen_core::store::{Expect, Failure, Key, Known, Swap, Touch, Urgency};
+use seshen_core::store::{Expect, Failure, Key, Known, Put, Swap, Touch, Urgency};
 use tokio::sync::oneshot;
 
 use crate::error::Cause;
@@ -45,12 +45,21 @@ impl Action {
         )
     }
 
-    /// The state in which the action applies, or `None` if it only fetches.
-    pub(crate) fn condition(&self) -> Option<Expect> {
+    /// The state in which the action applies. A load never applies to an absent record.
+    pub(crate) fn condition(&self) -> Expect {
         match self {
-            Self::Load(known) => known.map(|known| Expect::Version(known.version)),
-            Self::Touch(touch) => Some(Expect::Version(touch.version)),
-            Self::Swap(swap) => Some(swap.expect),
+            Self::Load(known) => {
+                known.map_or(Expect::Absent, |known| Expect::Version(known.version))
+            }
+            Self::Touch(touch) => Expect::Version(touch.version),
+            Self::Swap(swap) => swap.expect,
+        }
+    }
+
+    pub(crate) fn put(&self) -> Option<&Put> {
+        match self {
+            Self::Swap(swap) => swap.put.as_ref(),
+            _ => None,
         }
     }
 }
@@ -128,8 +137,10 @@ impl Fault {
             "ASK" => target().map_or(Self::Again(cause), Self::Ask),
             "TRYAGAIN" | "READONLY" | "REDIRECT" => Self::Again(cause),
             "OOM" => Self::Final(Failure::Full, cause),
-            "BUSY" | "CLUSTERDOWN" | "CROSSSLOT" | "LOADING" | "MASTERDOWN" | "MISCONF"
-            | "NOAUTH" | "NOPERM" | "NOREPLICAS" => Self::Final(Failure::Unavailable, cause),
+            "BUSY" | "CLUSTERDOWN" | "CROSSSLOT" | "EXECABORT" | "LOADING" | "MASTERDOWN"
+            | "MISCONF" | "NOAUTH" | "NOPERM" | "NOREPLICAS" => {
+                Self::Final(Failure::Unavailable, cause)
+            }
             _ => Self::Final(Failure::Indeterminate, cause),
         }
     }

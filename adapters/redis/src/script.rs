@@ -1,8 +1,10 @@
 //! Turns operations into one run of `records.lua`.
 //!
-//! - `KEYS`: each operation's record, then the index of each that changes one.
-//! - `ARGV[1]`: the plan, with 23 bytes for each operation.
-//! - The other `ARGV`, for each operation in turn: its id and due time if it changes the index,
+//! - `KEYS`: each operation's record, and then the indexes that they change.
+//! - `ARGV[1]`: the plan. For each operation it has the action (1 byte), the place in `KEYS` of
+//!   the index to change or 0 (1), the stamp to expect (11), the latest access to expect (6), and
+//!   the new access (6).
+//! - The other `ARGV`, for each operation in turn: its id and due time if it changes an index,
 //!   then its value and time to live if it writes.
 //!
 //! The script has a reply for each operation. An integer says that the condition was met, and for
@@ -10,14 +12,16 @@
 //! the index refused the change.
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use redis::Cmd;
 use seshen_core::Timestamp;
-use seshen_core::store::{Expect, Kind, Put, Swap, Version};
+use seshen_core::store::{Expect, Swap, Version};
 
-use crate::layout::{self, Name, Shard};
+use crate::layout::{self, Layout, Name};
 use crate::request::{Action, Operation};
+
+/// The most operations in a run, so that a place in `KEYS` fits a byte.
+pub(crate) const MAX_OPERATIONS: usize = 127;
 
 struct Script {
     source: String,
@@ -38,46 +42,46 @@ static EVEN_WHEN_FULL: LazyLock<Script> = LazyLock::new(|| Script::new("#!lua fl
 /// The command for these operations, which all need room or all do not.
 pub(crate) fn command<'a>(
     operations: impl Iterator<Item = &'a Operation> + Clone,
+    layout: Layout,
     with_source: bool,
 ) -> Cmd {
-    let (mut count, mut indexed, mut data, mut needs_room) = (0, 0, 0, false);
-    for operation in operations.clone() {
-        count += 1;
-        indexed += usize::from(index_change(&operation.action).is_some());
-        data += put(&operation.action).map_or(0, |put| put.record.data.len() + 32);
-        needs_room |= operation.action.needs_room();
+    let count = operations.clone().count();
+    let (mut plan, mut indexes) = (Vec::with_capacity(25 * count), Vec::new());
+    let (mut size, mut needs_room) = (128, false);
+    for Operation { key, action, .. } in operations.clone() {
+        let place = index_change(action).map_or(0, |_| {
+            let index = layout.index_of(key);
+            let known = indexes.iter().position(|known: &Name| *known == index);
+            let position = known.unwrap_or(indexes.len());
+            indexes.extend(known.is_none().then_some(index));
+            count + position + 1
+        });
+        add_step(&mut plan, action, place as u8);
+        size += 160 + action.put().map_or(0, |put| put.record.data.len());
+        needs_room |= action.needs_room();
     }
 
     let script = if needs_room { &*NEEDING_ROOM } else { &*EVEN_WHEN_FULL };
-    let mut command =
-        Cmd::with_capacity(4 + 3 * (count + indexed), 96 * (count + indexed + 1) + data);
+    let mut command = Cmd::with_capacity(5 + 3 * count, size);
     match with_source {
         true => command.arg("EVAL").arg(&script.source),
         false => command.arg("EVALSHA").arg(&script.hash),
     };
-    command.arg(count + indexed);
-
-    let mut buffer = Vec::with_capacity(23 * count);
-    for operation in operations.clone() {
-        command.arg(Name::of_record(&operation.key).as_bytes());
-        plan(&operation.action, &mut buffer);
+    command.arg(count + indexes.len());
+    for key in operations.clone().map(|operation| Name::of_record(&operation.key)).chain(indexes) {
+        command.arg(key.as_bytes());
     }
-    for Operation { key, action, .. } in operations.clone() {
-        if index_change(action).is_some() {
-            command.arg(Name::of_index(&key.namespace, key.kind, Shard::of(&key.id)).as_bytes());
-        }
-    }
-    command.arg(&buffer);
+    command.arg(&plan);
 
+    let mut value = plan;
     for Operation { key, action, .. } in operations {
         if let Some(due) = index_change(action) {
             command.arg(&key.id.as_bytes()[..]).arg(due.as_millis());
         }
-        if let Some(put) = put(action) {
-            buffer.clear();
-            layout::encode(&put.record, &mut buffer);
-            command.arg(&buffer);
-            match time_to_live(key.kind, put.forget_after) {
+        if let Some(put) = action.put() {
+            layout::encode(&put.record, &mut value);
+            command.arg(&value);
+            match layout::time_to_live(key.kind, put) {
                 Some(millis) => command.arg(millis),
                 None => command.arg(""),
             };
@@ -86,12 +90,11 @@ pub(crate) fn command<'a>(
     command
 }
 
-fn plan(action: &Action, plan: &mut Vec<u8>) {
-    let (expect, version, untouched_since) = match action.condition() {
-        None => (0, Version(0), Timestamp::MAX),
-        Some(Expect::Absent) => (1, Version(0), Timestamp::MAX),
-        Some(Expect::Version(version)) => (2, version, Timestamp::MAX),
-        Some(Expect::Untouched(version, since)) => (2, version, since),
+fn add_step(plan: &mut Vec<u8>, action: &Action, index: u8) {
+    let (stamp, untouched_since) = match action.condition() {
+        Expect::Absent => Default::default(),
+        Expect::Version(version) => (layout::stamp(version), Timestamp::MAX),
+        Expect::Untouched(version, since) => (layout::stamp(version), since),
     };
     let (code, access) = match action {
         Action::Load(known) => (1, known.and_then(|known| known.touch)),
@@ -99,17 +102,10 @@ fn plan(action: &Action, plan: &mut Vec<u8>) {
         Action::Swap(Swap { put: Some(put), .. }) => (2, Some(put.record.accessed)),
         Action::Swap(Swap { put: None, .. }) => (3, None),
     };
-    plan.extend([expect, code, index_change(action).is_some().into()]);
-    plan.extend(version.0.to_be_bytes());
+    plan.extend([code, index]);
+    plan.extend(stamp);
     plan.extend(layout::time_bytes(untouched_since));
     plan.extend(layout::time_bytes(access.unwrap_or_default()));
-}
-
-fn put(action: &Action) -> Option<&Put> {
-    match action {
-        Action::Swap(swap) => swap.put.as_ref(),
-        _ => None,
-    }
 }
 
 /// The due time to send, if the action changes the index. A delete ignores it.
@@ -127,11 +123,4 @@ fn index_change(action: &Action) -> Option<Timestamp> {
             (!(put.may_keep_due && is_listed)).then_some(put.due)
         }
     }
-}
-
-fn time_to_live(kind: Kind, forget_after: Option<Duration>) -> Option<u64> {
-    // A key with no TTL is safe from the `volatile-*` policies, and an account must outlive its
-    // sessions, or "log out everywhere" would miss them.
-    let millis = forget_after.filter(|_| kind != Kind::Account)?.as_millis() + 1;
-    u64::try_from(millis).ok().filter(|&millis| millis <= Timestamp::MAX.as_millis())
 }

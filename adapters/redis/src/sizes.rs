@@ -9,7 +9,7 @@ use seshen_core::Id;
 pub(crate) struct Sizes(Box<[AtomicU64; 1024]>);
 
 impl Sizes {
-    const LARGE: usize = 4096;
+    const LARGE: usize = 2048;
 
     pub(crate) fn new() -> Self {
         Self(Box::new([const { AtomicU64::new(0) }; _]))

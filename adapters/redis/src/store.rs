@@ -6,13 +6,14 @@ use futures_util::future::{join_all, try_join_all};
 use redis::{InfoDict, Value};
 use seshen_core::Timestamp;
 use seshen_core::store::{
-    Due, Failure, Key, Known, Loaded, Namespace, Notices, Page, Record, SendStore, StoreError,
-    Swap, Swapped, Touch,
+    Due, Expect, Failure, Key, Known, Loaded, Namespace, Notices, Page, Put, Record, SendStore,
+    StoreError, Swap, Swapped, Touch, Urgency,
 };
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+use crate::batch::CREATED_UNLISTED;
 use crate::dialer::{Dialer, within};
 use crate::error::Cause;
 use crate::layout::{Shard, Stored};
@@ -88,6 +89,16 @@ impl RedisStore {
         try_join_all(diagnoses).await.map_err(Cause::unavailable)
     }
 
+    /// Sets the due time of a record that `create` has made, unless it has been replaced since.
+    async fn list(&self, key: &Key, create: Swap) -> Result<(), StoreError> {
+        let Some(put) = create.put else { return Ok(()) };
+        let expect = Expect::Version(put.record.version);
+        let put = Some(Put { may_keep_due: false, ..put });
+        let rewrite = Action::Swap(Swap { expect, put, urgency: Urgency::Cleanup });
+        let outcome = self.perform(key, rewrite).await;
+        outcome.map(drop).map_err(|error| StoreError::new(Failure::Indeterminate, error))
+    }
+
     async fn perform(&self, key: &Key, action: Action) -> Result<Outcome, StoreError> {
         let Inner { router, sizes, .. } = &*self.0;
         // A plain load gets the value back whatever its version.
@@ -95,6 +106,7 @@ impl RedisStore {
         let operation = Operation { key: *key, action, large: sizes.is_large(&key.id) };
         match router.call(Shard::of(&key.id), Request::Record(operation)).await? {
             Value::Int(accessed) => Ok(Outcome::Met(Timestamp::from_millis(accessed as u64))),
+            reply if reply == CREATED_UNLISTED => Ok(Outcome::Unlisted),
             Value::Nil => Ok(Outcome::Unmet(None)),
             Value::BulkString(value) => {
                 let stored =
@@ -105,15 +117,21 @@ impl RedisStore {
                     false => Outcome::Unmet(Some(stored.to_record())),
                 })
             }
-            _ => Err(StoreError::new(Failure::Indeterminate, "Redis replied in an unknown form")),
+            _ => Err(unknown_reply()),
         }
     }
+}
+
+fn unknown_reply() -> StoreError {
+    StoreError::new(Failure::Indeterminate, "Redis replied in an unknown form")
 }
 
 /// Whether a record was as an action expected.
 enum Outcome {
     /// It was. After a load, this is its last access.
     Met(Timestamp),
+    /// It was absent and is now created, but the index may not have its due time.
+    Unlisted,
     /// It was not, and this is what is there.
     Unmet(Option<Record>),
 }
@@ -131,6 +149,7 @@ impl SendStore for RedisStore {
         Ok(match self.perform(key, Action::Load(known)).await? {
             Outcome::Met(accessed) => Loaded::Unchanged { accessed },
             Outcome::Unmet(record) => record.map_or(Loaded::Missing, Loaded::Found),
+            Outcome::Unlisted => return Err(unknown_reply()),
         })
     }
 
@@ -138,10 +157,12 @@ impl SendStore for RedisStore {
         if let Some(put) = &swap.put {
             self.0.sizes.note(&key.id, put.record.data.len());
         }
-        Ok(match self.perform(key, Action::Swap(swap)).await? {
-            Outcome::Met(_) => Swapped::Applied,
-            Outcome::Unmet(record) => Swapped::Conflict(record),
-        })
+        match self.perform(key, Action::Swap(swap.clone())).await? {
+            Outcome::Met(_) => {}
+            Outcome::Unlisted => Box::pin(self.list(key, swap)).await?,
+            Outcome::Unmet(record) => return Ok(Swapped::Conflict(record)),
+        }
+        Ok(Swapped::Applied)
     }
 
     async fn touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError> {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use crate::error::Cause;
+use crate::layout::Layout;
 use crate::router::Router;
 use crate::url::Address;
 
@@ -23,6 +24,10 @@ pub(crate) enum Topology {
 }
 
 impl Topology {
+    pub(crate) fn layout(&self) -> Layout {
+        if self.is_cluster() { Layout::Sharded } else { Layout::Whole }
+    }
+
     pub(crate) fn is_cluster(&self) -> bool {
         matches!(self, Self::Cluster(_))
     }

@@ -40,9 +40,13 @@ async fn a_mapped_address_is_used_and_a_lost_swap_is_not_resent(cluster: &Cluste
     config.address_map.insert(first.address(), proxy.address.clone());
     let store = RedisStore::connect(config).await.unwrap();
     increment(&store, &key).await.unwrap();
+    let (expect, _) = counter(&store, &key).await.unwrap();
+    let scripts = calls(first, "evalsha");
     proxy.lose_next_reply();
-    assert_eq!(failure(increment(&store, &key).await), Failure::Indeterminate);
+    let swapped = store.swap(&key, put(expect, &record(&2_u64.to_be_bytes()))).await;
+    assert_eq!(failure(swapped), Failure::Indeterminate);
     assert_eq!(counter(&store, &key).await.unwrap().1, 2);
+    assert_eq!(calls(first, "evalsha") - scripts, 1);
 }
 
 async fn a_half_moved_slot_hides_no_record(cluster: &Cluster) {

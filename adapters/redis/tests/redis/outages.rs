@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use seshen_core::store::{Expect, Failure, Known, Loaded, SendStore, Swapped};
+use seshen_core::store::{Expect, Failure, Key, Kind, Known, Loaded, SendStore, Swapped};
 use seshen_redis::RedisStore;
 use seshen_servers::Server;
 
@@ -71,11 +71,13 @@ async fn a_swap_whose_reply_is_lost_is_not_sent_again_but_a_touch_is() {
     let store = connect(&format!("redis://{}", proxy.address)).await;
     crate::records::exercise(&store).await;
 
-    let (record, scripts) = (record(b"data"), calls(&server, "evalsha"));
-    proxy.lose_next_reply();
-    let result = store.swap(&key, put(Expect::Absent, &record)).await;
-    assert_eq!(failure(result), Failure::Indeterminate);
-    assert_holds(&store, &key, &record).await;
+    let (old, record) = (record(b"old"), record(b"new"));
+    let scripts = calls(&server, "evalsha");
+    for (expect, record) in [(Expect::Absent, &old), (Expect::Version(old.version), &record)] {
+        proxy.lose_next_reply();
+        assert_eq!(failure(store.swap(&key, put(expect, record)).await), Failure::Indeterminate);
+        assert_holds(&store, &key, record).await;
+    }
     assert_eq!(calls(&server, "evalsha") - scripts, 1);
 
     proxy.lose_next_reply();
@@ -138,14 +140,22 @@ async fn calls_beyond_max_pending_are_refused_unsent() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
-async fn a_refusal_before_a_script_is_certain_and_one_within_it_is_not() {
-    let (server, key) = (Server::with(&["user app on >secret ~* &* +@all"]), key());
+async fn a_refusal_before_a_write_is_certain_and_one_within_a_script_is_not() {
+    let server = Server::with(&["user app on >secret ~* &* +@all"]);
     let store = connect(&format!("redis://app:secret@{}", server.address())).await;
-    let attempt = async || failure(store.swap(&key, put(Expect::Absent, &record(b"data"))).await);
+    // A new session is a transaction, and a new account a script.
+    let attempt = async |kind| {
+        failure(store.swap(&Key { kind, ..key() }, put(Expect::Absent, &record(b"data"))).await)
+    };
     server.run(&["CONFIG", "SET", "min-replicas-to-write", "1"]);
-    assert_eq!(attempt().await, Failure::Unavailable);
-    assert_eq!(server.query::<u64>(&["DBSIZE"]), 0);
+    assert_eq!(attempt(Kind::Session).await, Failure::Unavailable);
+    assert_eq!(attempt(Kind::Account).await, Failure::Unavailable);
     server.run(&["CONFIG", "SET", "min-replicas-to-write", "0"]);
     server.run(&["ACL", "SETUSER", "app", "-set"]);
-    assert_eq!(attempt().await, Failure::Indeterminate);
+    assert_eq!(attempt(Kind::Session).await, Failure::Unavailable);
+    assert_eq!(attempt(Kind::Account).await, Failure::Indeterminate);
+    assert_eq!(server.query::<u64>(&["DBSIZE"]), 0);
+    // Without MULTI, the commands after it run by themselves.
+    server.run(&["ACL", "SETUSER", "app", "+set", "-multi"]);
+    assert_eq!(attempt(Kind::Session).await, Failure::Indeterminate);
 }

@@ -24,7 +24,7 @@ impl Proxy {
         proxy
     }
 
-    /// Lets the next script run, and hangs up in place of its reply.
+    /// Lets the next command on a session run, and hangs up in place of its reply.
     pub(crate) fn lose_next_reply(&self) {
         self.armed.store(true, SeqCst);
     }
@@ -43,7 +43,7 @@ async fn relay(
                 if read? == 0 {
                     return Ok(());
                 }
-                doomed |= request.windows(7).any(|word| word == b"EVALSHA") && armed.swap(false, SeqCst);
+                doomed |= request.windows(8).any(|word| word == b":session") && armed.swap(false, SeqCst);
                 server.write_all(&std::mem::take(&mut request)).await?;
             }
             read = server.read_buf(&mut reply) => {

@@ -27,11 +27,16 @@ pub(crate) async fn exercise(store: &RedisStore) {
         }
     }
     assert_eq!(listed, 3);
+    join_all(keys.iter().zip(&records).map(|(key, record)| assert_holds(store, key, record))).await;
     for (key, record) in keys.iter().zip(records) {
-        assert_holds(store, key, &record).await;
+        let stale = Known { version: Version(1), touch: Some(at(1)) };
+        assert_eq!(store.load(key, Some(stale)).await.unwrap(), Loaded::Found(record.clone()));
         let touch = Touch { version: record.version, accessed: Some(at(5)), due: Some(at(200)) };
         assert!(store.touch(key, touch).await.unwrap());
-        assert_eq!(store.swap(key, end(&record)).await.unwrap(), Swapped::Applied);
+        let new = self::record(b"new");
+        let swapped = store.swap(key, put(Expect::Version(record.version), &new)).await;
+        assert_eq!(swapped.unwrap(), Swapped::Applied);
+        assert_eq!(store.swap(key, end(&new)).await.unwrap(), Swapped::Applied);
     }
 }
 
@@ -43,16 +48,13 @@ fn get(server: &Server, key: &Key) -> Vec<u8> {
     server.query(&["GET", &name(key)])
 }
 
-/// Checks a load alone and in a batch, which take different paths, and then deletes the record.
 async fn assert_damaged(store: &RedisStore, key: &Key, former: Version) {
     let damaged = Record::damaged();
-    let touching = Known { version: former, touch: Some(at(9)) };
-    for known in [None, Some(touching), Some(Known { touch: None, ..touching })] {
-        let alone = store.load(key, known).await.unwrap();
-        let batched = try_join_all([store.load(key, known), store.load(key, known)]).await.unwrap();
-        assert_eq!([vec![alone], batched].concat(), vec![Loaded::Found(damaged.clone()); 3]);
+    let other = Known { version: Version(!former.0), touch: Some(at(9)) };
+    for known in [None, Some(other)] {
+        assert_eq!(store.load(key, known).await.unwrap(), Loaded::Found(damaged.clone()));
     }
-    for expect in [Expect::Absent, Expect::Version(former)] {
+    for expect in [Expect::Absent, Expect::Version(other.version)] {
         let swapped = store.swap(key, put(expect, &record(b"new"))).await.unwrap();
         assert_eq!(swapped, Swapped::Conflict(Some(damaged.clone())));
     }
@@ -83,7 +85,7 @@ async fn a_session_has_a_ttl_and_accounts_and_indexes_have_none() {
         .unwrap();
     let ttl = |name: &str| server.query::<i64>(&["TTL", name]);
     assert!((3500..=3600).contains(&ttl(&name(&session))));
-    assert_eq!([ttl(&name(&account)), ttl("seshen:session:{00}due")], [-1, -1]);
+    assert_eq!([ttl(&name(&account)), ttl("seshen:session:due")], [-1, -1]);
 
     let mut forever = put(Expect::Version(record.version), &record);
     forever.put.as_mut().unwrap().forget_after = Some(std::time::Duration::MAX);
@@ -129,15 +131,45 @@ async fn a_newer_format_is_an_error_and_is_left_alone() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
-async fn a_broken_index_fails_only_its_own_calls_and_writes_nothing() {
+async fn a_broken_index_fails_only_its_own_calls() {
     let server = Server::start();
     let store = connect(&server.url()).await;
-    server.run(&["SET", "seshen:session:{01}due", "not a sorted set"]);
-    let (victim, bystander) = (key_in(1), key_in(2));
-    let doomed = store.swap(&victim, put(Expect::Absent, &record(b"data")));
-    let (result, _) = tokio::join!(doomed, create(&store, &bystander, b"data"));
+    server.run(&["SET", "seshen:account:due", "not a sorted set"]);
+    let [victim, bystander] = [Kind::Account, Kind::Lease].map(|kind| Key { kind, ..key() });
+    let attempt = async |key| store.swap(&key, put(Expect::Absent, &record(b"data"))).await;
+    let (result, _) = tokio::join!(attempt(victim), create(&store, &bystander, b"data"));
     assert_eq!(failure(result), Failure::Unavailable);
     assert_eq!(store.load(&victim, None).await.unwrap(), Loaded::Missing);
+
+    server.run(&["SET", "seshen:session:due", "not a sorted set"]);
+    assert_eq!(failure(attempt(key()).await), Failure::Indeterminate);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
+async fn a_create_replaces_the_due_time_that_a_forgotten_record_left() {
+    let (server, key) = (Server::start(), key());
+    let store = connect(&server.url()).await;
+    create(&store, &key, b"old").await;
+    server.run(&["DEL", &name(&key)]);
+    let mut swap = put(Expect::Absent, &record(b"new"));
+    swap.put.as_mut().unwrap().due = at(200);
+    assert_eq!(store.swap(&key, swap).await.unwrap(), Swapped::Applied);
+    let listed: Vec<(Vec<u8>, u64)> =
+        server.query(&["ZRANGE", "seshen:session:due", "0", "-1", "WITHSCORES"]);
+    assert_eq!(listed, [(key.id.as_bytes().to_vec(), at(200).as_millis())]);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
+async fn a_write_from_an_intact_copy_repairs_a_cut_value() {
+    let (server, key) = (Server::start(), key());
+    let store = connect(&server.url()).await;
+    let (old, new) = (create(&store, &key, b"old data").await, record(b"new"));
+    set(&server, &key, &get(&server, &key)[..25]);
+    let swapped = store.swap(&key, put(Expect::Version(old.version), &new)).await;
+    assert_eq!(swapped.unwrap(), Swapped::Applied);
+    assert_holds(&store, &key, &new).await;
 }
 
 #[tokio::test]
@@ -146,7 +178,9 @@ async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
     let server = Server::start();
     let store = connect(&server.url()).await;
     exercise(&store).await;
-    let commands = || calls(&server, "evalsha") + calls(&server, "eval") + calls(&server, "getex");
+    let commands = || {
+        ["evalsha", "eval", "exec", "getex"].map(|name| calls(&server, name)).iter().sum::<u64>()
+    };
     let keys = [(); 16].map(|()| key());
 
     let before = commands();
@@ -159,6 +193,11 @@ async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
     store.load(&keys[0], None).await.unwrap();
     store.load(&keys[0], touching(0)).await.unwrap();
     assert_eq!(commands() - before, 4);
+    let loads = try_join_all(keys.iter().map(|key| store.load(key, None))).await.unwrap();
+    let touched =
+        records.into_iter().map(|record| Loaded::Found(Record { accessed: at(1), ..record }));
+    assert_eq!(loads, touched.collect::<Vec<_>>());
+    assert_eq!((commands() - before, calls(&server, "mget")), (5, 2));
 }
 
 #[tokio::test]
@@ -188,8 +227,7 @@ async fn a_large_record_that_is_unchanged_is_not_fetched() {
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_session_of_300_bytes_costs_under_700_with_its_index() {
-    // Large indexes are skip lists, which cost more than the small ones here otherwise would.
-    let server = Server::with(&["zset-max-listpack-entries 0"]);
+    let server = Server::start();
     let store = connect(&server.url()).await;
     let fill = async |count| {
         for _ in 0..count / 100 {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use seshen_core::store::{
-    Expect, Failure, Loaded, Namespace, Notice, SendStore, Swap, Swapped, Urgency,
+    Expect, Failure, Known, Loaded, Namespace, Notice, SendStore, Swap, Swapped, Urgency,
 };
 use seshen_redis::RedisStore;
 use seshen_servers::{Replicated, Sentinel, Server};
@@ -96,15 +97,12 @@ async fn a_demoted_primary_answers_no_load() {
     let (server, mut other, key) = (Server::start(), Server::start(), key());
     other.stop();
     let store = connect(&server.url()).await;
-    create(&store, &key, b"data").await;
+    let record = create(&store, &key, b"data").await;
     server.run(&["REPLICAOF", "127.0.0.1", &other.port().to_string()]);
     assert!(server.query::<bool>(&["EXISTS", &name(&key)]));
-    let (alone, batched) = (store.load(&key, None), async {
-        tokio::task::yield_now().await;
-        tokio::join!(store.load(&key, None), store.load(&key, None)).0
-    });
-    let (alone, batched) = tokio::join!(alone, batched);
-    assert_eq!([failure(alone), failure(batched)], [Failure::Unavailable; 2]);
+    let touching = Some(Known { version: record.version, touch: Some(at(1)) });
+    let loads = join_all([None, None, touching].map(|known| store.load(&key, known))).await;
+    assert_eq!(loads.into_iter().map(failure).collect::<Vec<_>>(), [Failure::Unavailable; 3]);
 }
 
 #[tokio::test]
