@@ -49,3 +49,11 @@ fn an_oversized_record_is_refused() {
     assert_eq!(create(SMALL.record_size + 1), Err(Failure::Full));
     assert_eq!(create(SMALL.record_size), Ok(()));
 }
+
+/// The figure in docs/flash-store.md.
+#[test]
+fn three_pages_hold_twenty_records() {
+    let rig = Rig::<4096>::boot(EmulatedFlash::new(3), Capacity { records: 24, record_size: 512 });
+    let create = |n| rig.swap(n, change(None, Some(&record(1, 180)), Urgency::Critical));
+    assert_eq!((0..24).take_while(|&n| create(n).is_ok()).count(), 20);
+}
