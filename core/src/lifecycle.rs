@@ -277,8 +277,16 @@ impl Policy {
     pub(crate) fn due(&self, meta: &Meta<'_>, accessed: Timestamp, stored: bool) -> Timestamp {
         match meta.phase {
             Phase::Ended(tombstone) => tombstone.leased_until.unwrap_or(tombstone.at),
-            _ => self.deadline(meta, accessed, stored).min(meta.scrub_at()),
+            _ if stored => self.deadline(meta, accessed, true).min(meta.scrub_at()),
+            // A salt that never leaves this node can stay, and a full table must go by deadlines.
+            _ => self.deadline(meta, accessed, false),
         }
+    }
+
+    /// Whether a record of this rank goes to the store, in place of `old`.
+    pub(crate) fn stores(&self, rank: Rank, old: Option<&Snapshot>) -> bool {
+        self.has_store
+            && (self.persist_new || rank != Rank::Visitor || old.is_some_and(|old| old.stored))
     }
 
     /// When an unused copy of a stored session leaves the cache.

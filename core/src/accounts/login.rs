@@ -140,8 +140,11 @@ impl<P: Platform, S: Store> Node<P, S> {
         let mut turn = self.turn(Slot::session(claim.id)).await?;
         let decided = turn.decide(|held, now| {
             let mut revision = Revision::by(&self.policy, &claim, held, now)?;
-            if revision.meta.joining.take().is_none_or(|mark| mark.nonce != nonce) {
-                return Ok((Action::Keep, None));
+            match revision.meta.joining.take() {
+                Some(mark) if mark.nonce == nonce => {}
+                // A later login to another account wins, or the two would take turns for ever.
+                Some(mark) if mark.account != account.id() => return Err(Error::Superseded),
+                _ => return Ok((Action::Keep, None)),
             }
             let (realm, name) = (account.realm(), account.name());
             revision.meta.account =

@@ -49,7 +49,11 @@ impl Roster {
     }
 
     pub(super) fn of(held: Option<&Snapshot>) -> Option<Self> {
-        held?.decode()
+        let mut roster: Self = held?.decode()?;
+        // Whoever opened a page twice would wait for their own turn.
+        roster.pages.sort_unstable();
+        roster.pages.dedup();
+        Some(roster)
     }
 
     pub(super) fn lists(&self, id: Id) -> bool {
@@ -149,8 +153,10 @@ impl<P: Platform, S: Store> Node<P, S> {
     /// Strikes from a due list whatever holds no seat, as a crash can leave behind.
     pub(crate) async fn prune(&self, list: Id) -> Result<()> {
         let (account, page) = match self.read_roster(list).await? {
-            Some(roster) => (roster.account, roster.page),
-            None => (list, None),
+            Some(Roster { account, page: page @ Some(_), .. }) if account != list => {
+                (account, page)
+            }
+            _ => (list, None),
         };
         let mut first_turn = self.turn(Slot::account(account)).await?;
         let first = Roster::of(first_turn.read().await?);

@@ -46,7 +46,7 @@ impl Rows {
     /// The rows at `start` and after, in an order that other rows' coming and going does not change.
     pub(super) fn from(&self, start: Handle) -> impl Iterator<Item = (Handle, &Row)> {
         let rows = self.slab.get(start as usize..).unwrap_or_default();
-        (start..).zip(rows).filter_map(|(handle, row)| Some((handle, row.as_ref()?)))
+        rows.iter().zip(start..).filter_map(|(row, handle)| Some((handle, row.as_ref()?)))
     }
 
     /// The rows of a rank with their due times. The first is the earliest, and the next are early.

@@ -28,7 +28,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     #[inline]
     pub(crate) fn admit_at_once(&self, claim: &Claim, activity: Activity) -> Option<Admission> {
         let policy = &self.policy;
-        if policy.cluster {
+        if policy.cluster || self.may_evict() {
             return None;
         }
         let (slot, now) = (Slot::session(claim.id), self.platform.now());
@@ -54,14 +54,24 @@ impl<P: Platform, S: Store> Node<P, S> {
         let (admission, vacated) = self.examine(*claim, activity).await?;
         self.free_seat(claim.id, vacated).await;
         if let Admission::Granted(_, session) = &admission
-            && self.store.as_ref().is_some_and(S::may_evict)
-            && !Box::pin(self.is_listed(claim.id, session)).await?
+            && self.may_evict()
+            && Box::pin(self.end_if_unlisted(claim.id, session)).await?
         {
-            // Its account has lost track of it, so "log out everywhere" could not reach it.
-            Box::pin(self.end(claim.id, &|_, _| Some(Reason::Revoked))).await?;
             return Ok(Admission::Refused);
         }
         Ok(admission)
+    }
+
+    pub(super) fn may_evict(&self) -> bool {
+        self.store.as_ref().is_some_and(S::may_evict)
+    }
+
+    /// Ends a session that its account has lost track of, as "log out everywhere" could not.
+    pub(super) async fn end_if_unlisted(&self, id: Id, session: &Snapshot) -> Result<bool> {
+        if self.is_listed(id, session).await? {
+            return Ok(false);
+        }
+        self.end(id, &|_, _| Some(Reason::Revoked)).await.map(|_| true)
     }
 
     /// Also returns the seat of a session that turned out to have expired.

@@ -149,7 +149,7 @@ impl<'a> Revision<'a> {
         let policy = self.policy;
         self.meta.previous.take_if(|previous| self.now >= previous.until);
         let (data, outline) = record::encode_session(&self.meta, self.table(), changes);
-        let stored = self.base.map_or(policy.has_store && policy.persist_new, |base| base.stored);
+        let stored = policy.stores(outline.rank, self.base);
         let remaining = || policy.end_of_life(&self.meta).since(self.now);
         Draft {
             data,

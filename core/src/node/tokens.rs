@@ -1,5 +1,7 @@
 //! The exchange of a refresh token for the next pair.
 
+use alloc::boxed::Box;
+
 use super::{Action, Node, Revision};
 use crate::cache::Slot;
 use crate::grants::{Grants, Occasion, RefreshToken, Refreshed};
@@ -36,7 +38,12 @@ impl<P: Platform, S: Store> Node<P, S> {
             })
         });
         let outcome = decided.await?;
-        drop(turn);
+        if let (Ok(_), Some(session)) = (&outcome, turn.into_held())
+            && self.may_evict()
+            && Box::pin(self.end_if_unlisted(token.id, &session)).await?
+        {
+            return Err(Error::InvalidToken);
+        }
         match outcome {
             Ok(pair) => Ok(pair),
             Err(seat) => {

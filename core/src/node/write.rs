@@ -138,13 +138,11 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
                 forget_after,
                 ..
             }) => {
-                let policy = &self.node.policy;
                 let was_stored = self.held.as_ref().is_some_and(|held| held.stored);
-                let lasting = policy.persist_new || was_stored || outline.rank != Rank::Visitor;
+                let stored = self.node.policy.stores(outline.rank, self.held.as_ref());
                 let version = Version(u64::from_le_bytes(random(&self.node.platform)?));
                 let record = Record { version, accessed, data };
-                let snapshot =
-                    Snapshot { record, outline, stored: policy.has_store && lasting, locals };
+                let snapshot = Snapshot { record, outline, stored, locals };
                 let may_keep_due = may_keep_due && was_stored;
                 Some((snapshot, Schedule { due, may_keep_due, forget_after }))
             }

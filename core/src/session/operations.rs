@@ -168,6 +168,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         };
         if matches!(result, Err(Error::Ended | Error::Superseded)) {
             state.pending = Pending::default();
+            // A token that is known to be dead must not overwrite its successor in a browser.
+            if state.outbox == Outbox::Token {
+                state.outbox = Outbox::Nothing;
+            }
         }
         state.committed = true;
         result
@@ -285,8 +289,12 @@ impl<P: Platform, S: Store> Node<P, S> {
             Ok((Action::Put(revision.finish()), pair))
         });
         let pair = decided.await?;
+        // The session is now known beyond this handle, so a rotation has something to withdraw.
+        if writer.claim.source == Source::Fresh {
+            (writer.claim.source, state.outbox) = (Source::HandedOut, Outbox::Token);
+        }
         if terms.tokens_only {
-            (writer.claim.source, state.outbox) = (Source::HandedOut, Outbox::Nothing);
+            state.outbox = Outbox::Nothing;
         }
         state.wrote(writer.claim, turn.into_held(), false);
         Ok(pair)
