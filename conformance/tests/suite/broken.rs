@@ -59,6 +59,29 @@ caught! {
     FullStoreRefusesLogout by sessions_end_in_a_full_store,
 }
 
+/// The cases that go through managers can fail too, and for the reason that they name.
+#[test]
+fn managers_show_what_a_bug_costs() {
+    for (bug, case, symptom) in [
+        (Bug::SwapIsUnconditional, "overlapping_writes_all_take_effect", "gave None"),
+        (Bug::SwapChecksThenWrites, "every_increment_counts", "not Some(80)"),
+        (Bug::SwapIsUnconditional, "one_use_value_is_taken_once", "[7, 7]"),
+        (Bug::SwapIsUnconditional, "logout_is_final_even_against_a_running_request", "gave Ok"),
+        (Bug::SwapIsUnconditional, "racing_logouts_give_one_event", "}, End {"),
+        (Bug::SwapNeverLowersTheDueTime, "another_node_delivers_for_one_that_stalls", "gave []"),
+        (Bug::LoadForgetsToTouch, "busy_session_is_not_expired_by_the_other_node", "read None"),
+        (Bug::SwapIsUnconditional, "simultaneous_logins_are_refused_past_the_limit", "4 sessions"),
+        (Bug::SwapIsUnconditional, "simultaneous_logins_replace_within_the_limit", "4 sessions"),
+        (Bug::SwapIsUnconditional, "stalled_login_admits_no_extra_session", "gave 2, not 1"),
+        (Bug::SwapIsUnconditional, "double_submitted_login_takes_one_seat", "not logged in"),
+        (Bug::DeleteLeavesTheIndex, "no_account_record_outlives_its_last_session", "were left"),
+        (Bug::ReopeningLosesTheIndex, "session_that_expired_meanwhile_is_swept", "gave []"),
+    ] {
+        let happened = violation(bug, case).happened;
+        assert!(happened.contains(symptom), "{case}: {happened}");
+    }
+}
+
 #[test]
 fn violation_says_what_was_promised_what_happened_and_where_to_look() {
     let expected = "\
