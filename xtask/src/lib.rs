@@ -4,6 +4,7 @@ mod boundaries;
 mod commands;
 #[cfg(doctest)]
 mod docs;
+mod packaging;
 mod process;
 mod setup;
 mod table;

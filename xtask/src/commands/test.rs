@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail};
 use pico_args::Arguments;
 
 use super::conformance;
-use crate::boundaries;
 use crate::process::{Run, cargo};
 use crate::setup::{Target, Tool};
 use crate::workspace::{self, Package};
+use crate::{boundaries, packaging};
 
 pub(super) const HELP: &str = "\
 cargo xtask test [STEP...]
@@ -127,11 +127,8 @@ fn check_without_std(triple: &'static str, crates: &[Package]) -> Result<()> {
     command.args(DENY_WARNINGS).run()
 }
 
-/// Packs each published crate, and builds it from the archive with its default features.
 fn package() -> Result<()> {
-    let mut command = cargo("package");
-    for package in workspace::members()?.iter().filter(|package| package.published) {
-        command.arg(format!("--package={}", package.name));
-    }
-    command.args(["--locked", "--allow-dirty"]).run()
+    let mut crates = workspace::members()?;
+    crates.retain(|package| package.published);
+    packaging::check(&crates)
 }
