@@ -1,1 +1,3 @@
 //! The layer, listeners, configuration and demo.
+
+mod http_suite;
