@@ -20,6 +20,7 @@
 //! ```
 
 mod config;
+mod contexts;
 mod layer;
 mod listener;
 mod platform;
@@ -27,6 +28,7 @@ mod platform;
 mod rejection;
 mod session;
 mod sessions;
+mod telemetry;
 
 pub use seshen_core as core;
 #[doc(no_inline)]
@@ -42,6 +44,7 @@ pub use seshen_file as file;
 pub use seshen_redis as redis;
 
 pub use self::config::{Config, SetupError, StoreUrl};
+pub use self::contexts::{ContextError, Contexts};
 pub use self::layer::{ResponseFuture, SessionLayer, SessionService};
 pub use self::listener::Listener;
 pub use self::platform::Tokio;

@@ -2,12 +2,15 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures_util::future::join;
 use parking_lot::Mutex;
 use seshen_core::store::{AnyStore, SendStore};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
+use tracing::Instrument;
 
 use crate::listener::{self, Listener};
+use crate::telemetry::{self, Measured};
 use crate::{Config, Error, Event, SessionLayer, Settings, SetupError, Tokio};
 
 pub(crate) type Manager = seshen_core::Sessions<Tokio, AnyStore>;
@@ -21,6 +24,8 @@ pub struct Sessions(Arc<Running>);
 #[derive(Debug)]
 struct Running {
     manager: Manager,
+    /// As it was given. The manager reaches it through a wrapper that measures its calls.
+    store: Option<AnyStore>,
     runtime: Handle,
     housekeeper: AbortHandle,
     listeners: Mutex<Vec<Listener>>,
@@ -58,13 +63,16 @@ impl Sessions {
         platform: Tokio,
     ) -> Result<Self, SetupError> {
         let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
-        let manager = Manager::with_optional_store(settings, platform, store)?;
+        let measured = store.clone().map(Measured::new).map(AnyStore::new);
+        let manager = Manager::with_optional_store(settings, platform, measured)?;
         let housekeeper = runtime.spawn({
             let manager = manager.clone();
-            async move { manager.housekeep().await }
+            let namespace = manager.namespace();
+            async move { join(manager.housekeep(), telemetry::keep_publishing(&manager)).await }
+                .instrument(tracing::debug_span!(parent: None, "seshen.housekeeper", %namespace))
         });
         let (housekeeper, listeners) = (housekeeper.abort_handle(), Mutex::default());
-        Ok(Self(Arc::new(Running { manager, runtime, housekeeper, listeners })))
+        Ok(Self(Arc::new(Running { manager, store, runtime, housekeeper, listeners })))
     }
 
     /// The tower layer that gives each request its [`Session`](crate::Session) and commits it.
@@ -85,6 +93,18 @@ impl Sessions {
         F: Future<Output = ()> + Send + 'static,
     {
         self.keep(listener::asynchronous(&self.0.runtime, self.subscribe(), listener))
+    }
+
+    /// Its store, which a manager with another namespace can share.
+    pub fn store(&self) -> Option<&AnyStore> {
+        self.0.store.as_ref()
+    }
+
+    /// Gives its statistics to the [`metrics`] recorder now, as it does by itself every 5 seconds.
+    ///
+    /// Call it before answering a scrape, for figures that are current.
+    pub fn publish_metrics(&self) {
+        telemetry::publish(self);
     }
 
     /// Stops the housekeeper, lets listeners finish for up to `store_timeout`, and removes them.

@@ -1,5 +1,7 @@
 //! A demo server. It checks no passwords: anyone can log in as anyone.
 
+mod console;
+mod metrics;
 mod page;
 mod routes;
 
@@ -9,8 +11,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use axum::Router;
 use clap::Parser;
-use seshen_tokio::{Config, EventKind, SeatLimit, Sessions, StoreUrl, Transport};
+use seshen_tokio::{
+    Config, Contexts, Event, EventKind, SeatLimit, Sessions, StoreUrl, Tokio, Transport,
+};
 use tokio::net::TcpListener;
 
 /// A demo of the Seshen session manager.
@@ -40,23 +45,47 @@ async fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     if let Some(store) = arguments.store {
         config.store = store.parse::<StoreUrl>()?;
     }
-    config.settings = config
-        .settings
-        .transport(Transport::Either)
-        .realm("merchant", SeatLimit::Refuse(3))
-        .realm("operator", SeatLimit::Replace(1));
-    let sessions = Sessions::from_config(config).await?;
-    sessions.listen(|event| {
-        if let EventKind::Destroyed { reason, redelivery } = event.kind {
-            let again = if redelivery { " (redelivery)" } else { "" };
-            println!("destroyed {} {reason}{again}", event.session.id());
-        }
-    });
+    let recorder = metrics::install()?;
 
-    let app = routes::router().layer(sessions.layer()).with_state(sessions.clone());
-    let listener = TcpListener::bind(&arguments.listen)
+    // Two contexts on one store, each with a namespace and a cookie of its own.
+    let store = config.open_store().await?;
+    let start = |settings| Sessions::with_platform(settings, store.clone(), Tokio::default());
+    let site = start(
+        (config.settings.clone().transport(Transport::Either))
+            .realm("merchant", SeatLimit::Refuse(3))
+            .realm("operator", SeatLimit::Replace(1)),
+    )?;
+    let cookie = seshen_tokio::CookieSettings::default()
+        .name(format!("{}-console", site.cookie_name()))
+        .allow_http(site.cookie_name() == "session");
+    let console = start(
+        config.settings.namespace(format!("{}-console", site.namespace()).parse()?).cookie(cookie),
+    )?;
+    let mut contexts = Contexts::new(site.clone());
+    contexts.add("/console", console.clone())?;
+    for (_, sessions) in contexts.iter() {
+        sessions.listen(print_destroyed);
+    }
+
+    let app = Router::new()
+        .merge(routes::router().layer(site.layer()).with_state(site.clone()))
+        .merge(console::router().layer(console.layer()).with_state(site))
+        .merge(metrics::router(recorder, contexts.clone()));
+    serve(&arguments.listen, app).await?;
+    Ok(contexts.shutdown().await?)
+}
+
+fn print_destroyed(event: Event) {
+    if let EventKind::Destroyed { reason, redelivery } = event.kind {
+        let again = if redelivery { " (redelivery)" } else { "" };
+        println!("destroyed {} {reason}{again}", event.session.id());
+    }
+}
+
+async fn serve(address: &str, app: Router) -> Result<(), Box<dyn Error>> {
+    let listener = TcpListener::bind(address)
         .await
-        .map_err(|error| format!("cannot listen on {}: {error}", arguments.listen))?;
+        .map_err(|error| format!("cannot listen on {address}: {error}"))?;
     println!("listening on http://{}", listener.local_addr()?);
     println!("This demo checks no passwords: anyone can log in as anyone.");
     let server = axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>());
@@ -69,7 +98,7 @@ async fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
         served = server.with_graceful_shutdown(stop_signal()) => served?,
         () = patience => {}
     }
-    Ok(sessions.shutdown().await?)
+    Ok(())
 }
 
 async fn stop_signal() {

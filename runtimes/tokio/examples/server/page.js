@@ -37,6 +37,6 @@ for (const button of document.querySelectorAll("[data-end]")) {
 }
 
 // This page has just used a session, so if there is none now, its cookie was refused.
-fetch("/session").then((response) => {
+const cookieCheck = fetch("/session").then((response) => {
   document.querySelector("#no-cookie").hidden = response.status !== 404;
 });

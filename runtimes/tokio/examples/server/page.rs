@@ -23,6 +23,7 @@ pub(crate) fn home(visits: u64, session: &SessionInfo, devices: &[SessionInfo]) 
         } @else {
             (login_form())
         }
+        p { a href="/console" { "Console" } " · " a href="/metrics" { "Metrics" } }
         script { (PreEscaped(include_str!("page.js"))) }
     };
     layout("Seshen demo", content)
@@ -68,7 +69,7 @@ fn device_table(current: &SessionInfo, devices: &[SessionInfo]) -> Markup {
             tr { th { "Client" } th { "Address" } th { "Started" } th { "Last used" } th {} }
             @for device in devices {
                 tr {
-                    td {
+                    td .text {
                         (device.user_agent().unwrap_or("unknown".into()))
                         @if device.id() == current.id() { " " strong { "(this one)" } }
                     }
