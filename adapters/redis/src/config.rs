@@ -3,13 +3,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
+use seshen_core::typed::duration;
 
 use crate::ConnectError;
 
 /// How to reach Redis. Only [`url`](Self::url) is required, and `Debug` shows no credential.
 ///
-/// In a configuration file, durations are text such as `"500ms"`, and unknown keys are refused.
+/// In a configuration file, durations are seconds or text such as `"500ms"`, and unknown keys are refused.
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -181,8 +182,4 @@ impl fmt::Debug for RedisConfig {
             .field("address_map", &self.address_map)
             .finish_non_exhaustive()
     }
-}
-
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    humantime::parse_duration(&String::deserialize(deserializer)?).map_err(de::Error::custom)
 }

@@ -23,10 +23,10 @@ pub(crate) async fn page(router: &Router, query: &Due) -> Result<Page, StoreErro
     let mut shards = router.context.topology.layout().parts().skip(first.0.into());
     let mut room = query.limit.clamp(1, MAX_PAGE);
     let mut ids = Vec::new();
-    // Asking twice as many shards each time crosses a Cluster's empty index in nine round trips, and
-    // fetches little in vain from a full one.
-    for doublings in 0..=Shard::COUNT.ilog2() {
-        let window = shards.by_ref().take(1 << doublings);
+    // Asking more shards each time crosses a Cluster's empty index in five round trips, and fetches
+    // little in vain from a full one.
+    for width in [1, 4, 16, 64, Shard::COUNT] {
+        let window = shards.by_ref().take(width);
         let lists = window.map(|shard| list(router, query, shard, after.take(), room));
         for (shard, entries) in try_join_all(lists).await? {
             for entry in entries {

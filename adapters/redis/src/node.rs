@@ -95,6 +95,10 @@ impl Node {
         known.unwrap_or_else(|| Err(Cause::at(&self.address, "it is no longer the primary")))
     }
 
+    pub(crate) fn is_down(&self) -> bool {
+        matches!(*self.health.borrow(), Some(Err(_)))
+    }
+
     /// Cuts off a former primary, which may go on acknowledging writes that it will then lose.
     pub(crate) fn retire(&self) {
         self.retired.notify_one();
@@ -164,8 +168,8 @@ impl Link {
     }
 
     async fn outage(&self, queues: &mut Queues, mut cause: Cause) -> Option<Connections> {
+        self.context.trouble.notify_one();
         loop {
-            self.context.trouble.notify_one();
             let fault = Fault::Final(Failure::Unavailable, cause);
             let attempt = async {
                 sleep(RECONNECT_PAUSE).await;

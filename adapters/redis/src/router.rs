@@ -59,6 +59,11 @@ impl Router {
         self.read().shards[usize::from(shard.0)].clone()
     }
 
+    /// Whether some shard has no primary, or one that is down.
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.read().shards.iter().any(|primary| primary.as_deref().map_or(true, Node::is_down))
+    }
+
     /// Each primary once, in the order of their first shards.
     pub(crate) fn primaries(&self) -> Result<Vec<Arc<Node>>, Cause> {
         let table = self.read();

@@ -4,7 +4,7 @@ use seshen_core::Id;
 
 /// Remembers, in 8 KiB, which records were large when last seen.
 ///
-/// Fetching small records whole, many to a command, is the cheapest way to check their versions.
+/// Fetching small records whole, many to an `MGET`, is the cheapest way to check their versions.
 /// For a large one it is the dearest. Ids share bits, and a wrong guess costs only time.
 pub(crate) struct Sizes(Box<[AtomicU64; 1024]>);
 

@@ -36,7 +36,8 @@ pub(super) async fn follow(
     tasks.spawn(async move {
         // Taking turns gets past a node that is cut off and has an old map.
         for turn in 0_usize.. {
-            let _ = timeout(REFRESH_PERIOD, router.context.trouble.notified()).await;
+            let period = if router.has_gaps() { RECONNECT_PAUSE } else { REFRESH_PERIOD };
+            let _ = timeout(period, router.context.trouble.notified()).await;
             let all: Vec<_> =
                 known.iter().chain(seeds.iter().filter(|seed| !known.contains(seed))).collect();
             let asked = all.iter().cycle().skip(turn % all.len()).take(ASKED.min(all.len()));

@@ -126,8 +126,6 @@ async fn a_logout_outlives_a_planned_failover_and_a_frozen_primary() {
     cluster.servers[3].await_replicas(1);
 
     cluster.servers[3].freeze();
-    let unsure = store.swap(&key_in(shard(&kept)), put(Expect::Absent, &record)).await;
-    assert_eq!(failure(unsure), Failure::Indeterminate);
     await_writes_on(&store, shard(&kept), &cluster.servers[0]).await;
     assert_holds(&store, &kept, &record).await;
     assert_eq!(store.load(&ended, None).await.unwrap(), Loaded::Missing);

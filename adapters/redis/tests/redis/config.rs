@@ -5,10 +5,10 @@ use seshen_redis::{ConnectError, RedisConfig, RedisStore};
 
 #[test]
 fn a_file_gives_durations_as_text_and_leaves_the_rest_to_defaults() {
-    let file =
-        json!({ "url": "redis://a", "response_timeout": "1s 500ms", "tls": { "ca_file": "ca" } });
+    let file = json!({ "url": "redis://a", "response_timeout": "1500ms", "keep_alive": 5, "tls": { "ca_file": "ca" } });
     let config: RedisConfig = from_value(file).unwrap();
     assert_eq!(config.response_timeout, Duration::from_millis(1500));
+    assert_eq!(config.keep_alive, Duration::from_secs(5));
     assert_eq!(config.tls.ca_file, Some("ca".into()));
     assert_eq!(config.pool_size, RedisConfig::default().pool_size);
 }

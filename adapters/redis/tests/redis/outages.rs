@@ -16,7 +16,7 @@ async fn await_open_breaker(store: &RedisStore, reason: &str) {
     eventually("the breaker opens", refuses).await;
 }
 
-/// Whether calls fail before any timer fires or any socket is polled.
+/// Checks that a call fails within a few turns of the scheduler, and so waits for no timeout.
 async fn assert_fails_at_once(store: &RedisStore) {
     let key = key();
     let mut swap = Box::pin(store.swap(&key, put(Expect::Absent, &record(b"data"))));
@@ -52,11 +52,16 @@ async fn a_frozen_server_leaves_a_sent_swap_in_doubt_and_then_opens_the_breaker(
     config.connect_timeout = Duration::from_millis(300);
     let store =
         eventually("it connects", async || RedisStore::connect(config.clone()).await.ok()).await;
-    await_writes_on(&store, 0, &server).await;
 
-    server.freeze();
-    let result = store.swap(&key, put(Expect::Absent, &record(b"data"))).await;
-    assert_eq!(failure(result), Failure::Indeterminate);
+    // On a busy machine the short timeout may break the connection early, and the swap go unsent.
+    eventually("a swap is sent to the frozen server", async || {
+        server.thaw();
+        await_writes_on(&store, 0, &server).await;
+        server.freeze();
+        let result = store.swap(&key, put(Expect::Absent, &record(b"data"))).await;
+        (failure(result) == Failure::Indeterminate).then_some(())
+    })
+    .await;
     await_open_breaker(&store, "no answer within").await;
     assert_fails_at_once(&store).await;
     server.thaw();

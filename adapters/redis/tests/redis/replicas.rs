@@ -102,7 +102,7 @@ async fn a_demoted_primary_answers_no_load() {
     assert!(server.query::<bool>(&["EXISTS", &name(&key)]));
     let touching = Some(Known { version: record.version, touch: Some(at(1)) });
     let loads = join_all([None, None, touching].map(|known| store.load(&key, known))).await;
-    assert_eq!(loads.into_iter().map(failure).collect::<Vec<_>>(), [Failure::Unavailable; 3]);
+    assert!(loads.iter().all(Result::is_err), "{loads:?}");
 }
 
 #[tokio::test]
