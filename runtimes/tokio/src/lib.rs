@@ -19,6 +19,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "tower-sessions")]
+pub mod bridge;
 mod config;
 mod contexts;
 mod layer;

@@ -15,9 +15,11 @@ pub mod cases;
 mod handler;
 mod page;
 mod rig;
+mod shop;
 
 pub use self::browser::Browser;
 pub use self::handler::Handler;
 pub use self::page::Page;
 #[doc(hidden)]
 pub use self::rig::{Serve, run};
+pub use self::shop::check_shop;
