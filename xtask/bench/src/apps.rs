@@ -1,0 +1,154 @@
+//! The same routes on each library, each in its fastest honest configuration.
+
+use std::hint::black_box;
+
+use anyhow::Result;
+use axum::Router;
+use axum::extract::{FromRequestParts, Request};
+use axum::routing::{get, post};
+use axum_session::{DatabasePool, SessionConfig, SessionNullPool, SessionStore};
+use axum_session_redispool::SessionRedisPool;
+use serde::Serialize;
+use seshen_tokio::Sessions;
+use tower_sessions::cookie::time::Duration;
+use tower_sessions::{Expiry, MemoryStore, SessionManagerLayer};
+use tower_sessions_redis_store::RedisStore;
+use tower_sessions_redis_store::fred::prelude::{self as fred, ClientLike};
+
+/// What a created session holds beside its user number.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    profile: &'static str,
+    extra_names: &'static [String],
+}
+
+impl Shape {
+    pub fn standard() -> Self {
+        Self::new(150, 0)
+    }
+
+    pub fn new(profile_bytes: usize, extra_attributes: usize) -> Self {
+        let names = (0..extra_attributes).map(|number| format!("preference-{number}"));
+        Self {
+            profile: "p".repeat(profile_bytes).leak(),
+            extra_names: names.collect::<Vec<_>>().leak(),
+        }
+    }
+}
+
+/// The user number that a request to create a session carries.
+#[derive(Clone, Copy)]
+pub struct User(pub u64);
+
+trait Api: FromRequestParts<()> + Send + Sync + 'static {
+    fn number(&self, name: &str) -> impl Future<Output = Option<u64>> + Send;
+    fn set(&self, name: &str, value: impl Serialize + Send) -> impl Future<Output = ()> + Send;
+}
+
+impl Api for seshen_tokio::Session {
+    async fn number(&self, name: &str) -> Option<u64> {
+        self.get(name).await.expect("get")
+    }
+
+    async fn set(&self, name: &str, value: impl Serialize + Send) {
+        self.insert(name, value).await.expect("insert");
+    }
+}
+
+impl Api for tower_sessions::Session {
+    async fn number(&self, name: &str) -> Option<u64> {
+        self.get(name).await.expect("get")
+    }
+
+    async fn set(&self, name: &str, value: impl Serialize + Send) {
+        self.insert(name, value).await.expect("insert");
+    }
+}
+
+impl<T: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static> Api
+    for axum_session::Session<T>
+{
+    async fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)
+    }
+
+    async fn set(&self, name: &str, value: impl Serialize + Send) {
+        axum_session::Session::set(self, name, value);
+    }
+}
+
+fn routes<S: Api>(shape: Shape) -> Router {
+    let read = async |session: S| {
+        session.number("user").await.map(|user| user.to_string()).unwrap_or_default()
+    };
+    let write = async |session: S| {
+        let Some(count) = session.number("counter").await else { return String::new() };
+        session.set("counter", count + 1).await;
+        (count + 1).to_string()
+    };
+    let create = async move |session: S, request: Request| {
+        let User(user) = *request.extensions().get().expect("a user number");
+        session.set("user", user).await;
+        session.set("profile", shape.profile).await;
+        session.set("csrf", black_box("Zk3vQ8mN1pXw7RtY5bLc0HsJd2GfA9uE4oViKq6yTnM")).await;
+        session.set("cart", black_box([1017_u32, 2203, 31, 4096, 58])).await;
+        session.set("counter", 0_u64).await;
+        for name in shape.extra_names {
+            session.set(name, user).await;
+        }
+        user.to_string()
+    };
+    Router::new()
+        .route("/read", get(read))
+        .route("/write", post(write))
+        .route("/create", post(create))
+}
+
+pub fn seshen(sessions: &Sessions, shape: Shape) -> Router {
+    routes::<seshen_tokio::Session>(shape).layer(sessions.layer()).with_state(())
+}
+
+/// `sliding` is the only way in which tower-sessions counts a read as activity.
+pub fn tower(
+    store: impl tower_sessions::SessionStore + Clone,
+    sliding: bool,
+    shape: Shape,
+) -> Router {
+    let idle = Expiry::OnInactivity(Duration::minutes(30));
+    let layer = SessionManagerLayer::new(store).with_expiry(idle).with_always_save(sliding);
+    routes::<tower_sessions::Session>(shape).layer(layer).with_state(())
+}
+
+pub fn tower_in_memory(shape: Shape) -> Router {
+    tower(MemoryStore::default(), false, shape)
+}
+
+/// One multiplexed connection with no delay.
+pub async fn tower_on_redis(url: &str, sliding: bool, shape: Shape) -> Result<Router> {
+    let mut builder = fred::Builder::from_config(fred::Config::from_url(url)?);
+    let client =
+        builder.with_connection_config(|config| config.tcp.nodelay = Some(true)).build()?;
+    client.init().await?;
+    Ok(tower(RedisStore::new(client), sliding, shape))
+}
+
+async fn axum_session<T>(pool: Option<T>, config: SessionConfig, shape: Shape) -> Result<Router>
+where
+    T: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static,
+{
+    let store = SessionStore::new(pool, config.with_ip_and_user_agent(false)).await?;
+    Ok(routes::<axum_session::Session<T>>(shape)
+        .layer(axum_session::SessionLayer::new(store))
+        .with_state(()))
+}
+
+pub async fn axum_session_in_memory(shape: Shape) -> Result<Router> {
+    axum_session::<SessionNullPool>(None, SessionConfig::default(), shape).await
+}
+
+/// With its cache on, it would keep serving a session that another node has logged out.
+pub async fn axum_session_on_redis(url: &str, shape: Shape) -> Result<Router> {
+    let pool = redis_pool::RedisPool::new(redis::Client::open(url)?, crate::load::IN_FLIGHT, None);
+    let uncached = SessionConfig::default().with_memory_lifetime(Duration::ZERO);
+    axum_session(Some(SessionRedisPool::from(pool)), uncached, shape).await
+}
