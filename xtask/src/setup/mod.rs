@@ -20,7 +20,7 @@ fn tools_dir(name: &str) -> PathBuf {
 
 /// Installs a package of conda-forge in a directory of its own, which needs no privilege.
 fn install_from_conda(package: &str) -> Result<PathBuf> {
-    let micromamba = which::which("micromamba").context("micromamba is not installed")?;
+    let micromamba = which::which("micromamba").ok().context("micromamba is not installed")?;
     let prefix = tools_dir(package);
     eprintln!("installing {package} from conda-forge in {}", prefix.display());
     let mut command = Command::new(micromamba);

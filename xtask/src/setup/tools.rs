@@ -63,6 +63,7 @@ impl Tool {
         let Self { variable, names, debian, homebrew, .. } = self;
         let path = match env::var_os(variable) {
             Some(chosen) => which::which(&chosen)
+                .ok()
                 .with_context(|| format!("{variable} is {chosen:?}, which is no program"))?,
             None => match self.find().map_or_else(|| self.install(), Ok) {
                 Ok(path) => path,
@@ -98,7 +99,7 @@ impl Tool {
 
     /// Only as root, as in a container: xtask never asks for a password.
     fn install_from_debian(&self) -> Result<()> {
-        let apt = which::which("apt-get").context("there is no apt-get")?;
+        let apt = which::which("apt-get").ok().context("there is no apt-get")?;
         ensure!(Command::new("id").arg("-u").read()?.trim() == "0", "apt-get needs root");
         eprintln!("installing {} on this system with apt-get", self.debian);
         Command::new(&apt).args(["update", "-qq"]).run()?;

@@ -8,3 +8,4 @@ mod directory;
 mod full_disk;
 mod restart;
 mod rig;
+mod shell;

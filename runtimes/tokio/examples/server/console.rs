@@ -117,7 +117,10 @@ fn session_table(live: &[SessionInfo]) -> Markup {
                 tr {
                     td { code title=(info.id()) { (info.id().to_string()[..8]) } }
                     td .text {
-                        @if let Some(account) = info.account() { (account.name()) " (" (account.realm()) ")" }
+                        @match info.account() {
+                            Some(account) => { (account.name()) " (" (account.realm()) ")" }
+                            None => span .muted { "guest" },
+                        }
                     }
                     td { @if info.is_new() { "new" } @else { "normal" } }
                     td .text { (info.user_agent().unwrap_or("unknown".into())) }

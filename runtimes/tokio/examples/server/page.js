@@ -19,7 +19,8 @@ async function logIn(replace = "") {
     const button = element("button", "End it and log in");
     button.onclick = () => logIn(session.id);
     const used = new Date(session.last_access).toLocaleTimeString();
-    return element("li", `${session.user_agent ?? "unknown"}, last used ${used} `, button);
+    const client = `${session.user_agent ?? "unknown"} at ${session.address}`;
+    return element("li", `${client}, last used ${used}`, button);
   });
   refusal.replaceChildren("Every seat of this account is taken.", element("ul", "", ...choices));
 }

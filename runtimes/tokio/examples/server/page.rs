@@ -23,7 +23,6 @@ pub(crate) fn home(visits: u64, session: &SessionInfo, devices: &[SessionInfo]) 
         } @else {
             (login_form())
         }
-        p { a href="/console" { "Console" } " · " a href="/metrics" { "Metrics" } }
         script { (PreEscaped(include_str!("page.js"))) }
     };
     layout("Seshen demo", content)
@@ -43,6 +42,7 @@ pub(crate) fn layout(title: &str, content: Markup) -> Markup {
             body {
                 h1 { (title) }
                 p .muted { "This demo checks no passwords: anyone can log in as anyone." }
+                nav { a href="/" { "Site" } " · " a href="/console" { "Console" } " · " a href="/metrics" { "Metrics" } }
                 (content)
             }
         }
@@ -59,7 +59,7 @@ fn login_form() -> Markup {
             }
             button { "Log in" }
         }
-        div #refusal .notice hidden {}
+        div #refusal .notice role="alert" hidden {}
     }
 }
 

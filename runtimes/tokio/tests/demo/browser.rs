@@ -41,8 +41,8 @@ fn a_refused_login_offers_the_devices_and_replaces_the_chosen_one() {
     wait_until("the refusal shows", || tab.shows("#refusal"));
     tab.screenshot("refusal");
     assert_markup_is_text(&mut tab, "#refusal li");
-    assert!(tab.texts("#refusal li")[1].starts_with("Tablet"));
-    tab.follow("#refusal li:nth-child(2) button");
+    let tablet = tab.texts("#refusal li").iter().position(|text| text.starts_with("Tablet"));
+    tab.follow(&format!("#refusal li:nth-child({}) button", tablet.unwrap() + 1));
     assert_eq!(tab.texts("#user, #visits"), ["2", "ada"]);
     assert_eq!(live(), [true, false, true]);
 

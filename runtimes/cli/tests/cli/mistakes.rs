@@ -1,0 +1,37 @@
+use std::fs;
+
+use crate::rig::{Site, log_in};
+
+#[test]
+fn a_mistake_is_named() {
+    let site = Site::on_files();
+    fs::write(site.home.path().join("typo.toml"), "max_idel = 5").unwrap();
+    let id = "0".repeat(32);
+    let cases = [
+        ("list", 1, "there is no session directory"),
+        ("list --config absent.toml", 1, "absent.toml"),
+        ("list --config typo.toml", 1, "max_idel"),
+        ("list --store memory", 1, "only the server itself"),
+        ("list --store reds://:hunter2@127.0.0.1", 1, "a store is"),
+        ("list --namespace A/B", 2, "a namespace is"),
+        ("list --realm merchant", 2, "--account"),
+        ("show 12", 2, "32 hexadecimal digits"),
+        ("revoke", 2, "--everyone"),
+        (&format!("revoke {id} --everyone --yes"), 2, "cannot be used with"),
+    ];
+    for (line, code, cause) in cases {
+        let message = site.run(line, code);
+        assert!(message.contains(cause), "seshen {line}: {message}");
+    }
+    assert!(!site.home.path().join("sessions").exists());
+}
+
+#[tokio::test]
+async fn with_no_file_it_looks_but_does_not_sweep() {
+    let site = Site::on_files();
+    let (id, _) = log_in(&site.app().await, "ada").await;
+    fs::remove_file(site.home.path().join("seshen.toml")).unwrap();
+    assert!(site.run("list", 1).contains("--config"));
+    assert_eq!(site.ids("list --store file:sessions"), [id]);
+    assert!(site.run("sweep --store file:sessions", 1).contains("could end live sessions"));
+}
