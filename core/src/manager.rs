@@ -6,10 +6,9 @@ use core::fmt;
 use core::future::{poll_fn, ready};
 use core::net::IpAddr;
 
-use futures_util::future::join_all;
 use futures_util::{Stream, StreamExt};
 
-use crate::node::{Node, yield_now};
+use crate::node::{Node, join_few, yield_now};
 use crate::record::{self, Snapshot};
 use crate::session::State;
 use crate::settings::Policy;
@@ -311,7 +310,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
             if step > 0 {
                 yield_now().await;
             }
-            for result in join_all(ids.iter().copied().map(&work)).await {
+            for result in join_few(ids.iter().copied().map(&work)).await {
                 found.extend(result?);
             }
         }

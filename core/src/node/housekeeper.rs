@@ -4,13 +4,14 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::future::{pending, poll_fn};
+use core::pin::pin;
 use core::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::{join_all, join3};
+use futures_util::future::join3;
 use portable_atomic::Ordering::SeqCst;
 
-use super::{Action, Draft, NO_RECORD, Node, Revision, yield_now};
+use super::{Action, Draft, NO_RECORD, Node, Revision, join_few, yield_now};
 use crate::cache::Slot;
 use crate::events::Grave;
 use crate::grants::Grants;
@@ -93,7 +94,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             if graves.is_empty() {
                 return Ok(());
             }
-            let buried = join_all(graves.into_iter().map(|grave| self.bury_one(grave))).await;
+            let buried = join_few(graves.into_iter().map(|grave| self.bury_one(grave))).await;
             buried.into_iter().try_for_each(|buried| buried)?;
             yield_now().await;
         }
@@ -104,8 +105,8 @@ impl<P: Platform, S: Store> Node<P, S> {
         let mut turn = self.turn(slot).await?;
         if let Some(store) = self.store.as_ref().filter(|_| !turn.cached) {
             let (key, expect) = (self.key(slot), Expect::Version(version));
-            let removal = store.swap(&key, Swap { expect, put: None, urgency: Urgency::Cleanup });
-            match turn.call(Failure::Indeterminate, removal).await? {
+            let removal = Swap { expect, put: None, urgency: Urgency::Cleanup };
+            match turn.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await? {
                 Swapped::Applied => return Ok(()),
                 Swapped::Conflict(found) => turn.adopt(found).map(drop)?,
             }
@@ -216,7 +217,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             Kind::Session => self.review(*slot, schedule, as_of).await,
             Kind::Account | Kind::Lease => Box::pin(self.prune(slot.id)).await,
         });
-        let results = join_all(reviews).await;
+        let results = join_few(reviews).await;
         // One record that cannot be read is no outage.
         let all_failed = results.iter().all(Result::is_err);
         let failure = results.into_iter().find(Result::is_err).unwrap_or(Ok(()));

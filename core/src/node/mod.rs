@@ -8,10 +8,14 @@ mod tokens;
 mod turn;
 mod write;
 
+use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::future::poll_fn;
-use core::pin::pin;
+use core::pin::{Pin, pin};
 use core::task::Poll;
 use core::time::Duration;
+
+use futures_util::future::maybe_done;
 
 pub(crate) use self::admission::Admission;
 pub(crate) use self::revision::Revision;
@@ -64,12 +68,14 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     /// Awaits a store call for at most `budget`. `unanswered` is what a timeout means for this call.
+    ///
+    /// The caller pins the call. An async fn that took it by value would keep room for two copies.
     async fn call<T>(
         &self,
         slot: Slot,
         budget: Duration,
         unanswered: Failure,
-        call: impl Future<Output = Result<T, StoreError>>,
+        call: Pin<&mut impl Future<Output = Result<T, StoreError>>>,
     ) -> Result<T, StoreError> {
         let timeout = |failure| StoreError::new(failure, TimedOut);
         let result = if budget.is_zero() {
@@ -84,10 +90,10 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(crate) async fn within<T>(
         &self,
         limit: Duration,
-        work: impl Future<Output = T>,
+        mut work: impl Future<Output = T> + Unpin,
     ) -> Option<T> {
-        let (mut work, mut timer) = (pin!(work), pin!(async { self.platform.sleep(limit).await }));
-        poll_fn(|cx| match work.as_mut().poll(cx) {
+        let mut timer = pin!(async { self.platform.sleep(limit).await });
+        poll_fn(|cx| match Pin::new(&mut work).poll(cx) {
             Poll::Ready(output) => Poll::Ready(Some(output)),
             Poll::Pending => timer.as_mut().poll(cx).map(|()| None),
         })
@@ -98,13 +104,25 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(crate) async fn due(&self, query: Due) -> Result<Page> {
         let Some(store) = &self.store else { return Ok(Page::default()) };
         let budget = self.policy.store_timeout;
-        Ok(self.call(NO_RECORD, budget, Failure::Unavailable, store.due(query)).await?)
+        Ok(self.call(NO_RECORD, budget, Failure::Unavailable, pin!(store.due(query))).await?)
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("no answer within `store_timeout`")]
 struct TimedOut;
+
+/// Runs a few futures at once. The `join_all` of futures-util would link a task list for many.
+pub(crate) async fn join_few<F: Future>(work: impl Iterator<Item = F>) -> Vec<F::Output> {
+    let mut work: Vec<_> = work.map(|future| Box::pin(maybe_done(future))).collect();
+    poll_fn(|cx| {
+        let waiting =
+            work.iter_mut().filter_map(|one| one.as_mut().poll(cx).is_pending().then_some(()));
+        if waiting.count() == 0 { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+    work.iter_mut().filter_map(|one| one.as_mut().take_output()).collect()
+}
 
 /// Lets other tasks run between the steps of long work.
 pub(crate) async fn yield_now() {

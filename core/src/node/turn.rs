@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use core::future::poll_fn;
+use core::pin::{Pin, pin};
 use core::task::Poll;
 use core::time::Duration;
 
@@ -144,7 +145,8 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         loop {
             let known =
                 self.held.as_ref().map(|held| Known { version: held.record.version, touch });
-            let found = match self.call(Failure::Unavailable, store.load(&key, known)).await? {
+            let found = match self.call(Failure::Unavailable, pin!(store.load(&key, known))).await?
+            {
                 Loaded::Unchanged { accessed } => {
                     self.note_access(accessed);
                     return Ok(());
@@ -162,7 +164,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             }
             let removal =
                 Swap { expect: Expect::Version(version), put: None, urgency: Urgency::Cleanup };
-            if self.call(Failure::Indeterminate, store.swap(&key, removal)).await?
+            if self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await?
                 == Swapped::Applied
             {
                 node.platform.report(Incident::Corrupt(self.slot.id));
@@ -183,7 +185,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         if let Some(store) = self.node.store.as_ref().filter(|_| held.stored) {
             let (key, touch) =
                 (self.node.key(self.slot), Touch { version: held.record.version, accessed, due });
-            if !self.call(Failure::Unavailable, store.touch(&key, touch)).await? {
+            if !self.call(Failure::Unavailable, pin!(store.touch(&key, touch))).await? {
                 (self.current, self.confirmed) = (false, false);
                 return self.count_conflict();
             }
@@ -195,7 +197,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     pub(super) async fn call<T>(
         &mut self,
         unanswered: Failure,
-        call: impl Future<Output = Result<T, crate::store::StoreError>>,
+        call: Pin<&mut impl Future<Output = Result<T, crate::store::StoreError>>>,
     ) -> Result<T, crate::store::StoreError> {
         self.confirmed = false;
         let answer = self.node.call(self.slot, self.budget, unanswered, call).await?;

@@ -1,6 +1,7 @@
 //! The one swap protocol, which runs on the store or, for what is not stored, on this node's table.
 
 use alloc::boxed::Box;
+use core::pin::pin;
 use core::time::Duration;
 
 use super::{Node, Turn};
@@ -245,7 +246,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             });
         let (key, swap) = (self.node.key(self.slot), Swap { expect, put, urgency: write.urgency });
         self.in_doubt = true;
-        let answer = self.call(Failure::Indeterminate, store.swap(&key, swap)).await;
+        let answer = self.call(Failure::Indeterminate, pin!(store.swap(&key, swap))).await;
         self.in_doubt = answer.as_ref().is_err_and(|error| error.may_have_applied());
         self.current &= !self.in_doubt;
         if let Swapped::Conflict(found) = answer? {

@@ -151,7 +151,7 @@ impl Policy {
     ///
     /// A small node has no room for that many futures.
     pub(crate) fn concurrency(&self) -> usize {
-        // Up to 30, `join_all` needs no task list.
+        // Each wake polls all of them, so they stay few.
         (self.max_bytes >> 16).clamp(1, 30)
     }
 }

@@ -2,7 +2,7 @@
 
 #[cfg(feature = "axum-login")]
 mod bridge;
-mod http_suite;
 mod config;
+mod http_suite;
 mod hyper;
 mod listeners;

@@ -1,0 +1,117 @@
+//! The forms that the device reads and the pages that it sends.
+
+use core::fmt::{self, Display, Write as _};
+
+use picoserve::ResponseSent;
+use picoserve::io::{Read, Write};
+use picoserve::response::{
+    Connection, Content, IntoResponse, Response, ResponseWriter, StatusCode,
+};
+use serde::Deserialize;
+
+use crate::board::Usage;
+
+/// What the admin jots down for the length of a session.
+pub type Note = heapless::String<32>;
+
+/// The form of `POST /login`.
+#[derive(Deserialize)]
+pub struct LoginForm {
+    pub password: heapless::String<64>,
+}
+
+/// The form of `POST /note`.
+#[derive(Deserialize)]
+pub struct NoteForm {
+    pub note: Note,
+}
+
+/// Every answer. picoserve's code is repeated for each type of response, so there is only one.
+pub enum Page {
+    Login { dark: bool },
+    Admin { dark: bool, note: Note },
+    /// Sends the browser to the front page.
+    Done,
+    Refused(u16, &'static str),
+    Memory(Usage),
+}
+
+const HEAD: &str = "<!doctype html><html lang=en><meta name=viewport content='width=device-width'>\
+    <link rel=icon href=data:,><title>Device</title>";
+const THEME: &str = "<form method=post action=/theme><button>Switch theme</button></form>";
+const LOGIN: &str = "<h1>Log in</h1><form method=post action=/login>\
+    <label>Password <input type=password name=password required autofocus></label> \
+    <button>Log in</button></form>";
+
+impl Display for Page {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Login { dark } | Self::Admin { dark, .. } = self {
+            let scheme = if *dark { "dark" } else { "light" };
+            write!(
+                f,
+                "{HEAD}<style>html{{color-scheme:{scheme};font:1rem/3 sans-serif;\
+                 max-width:30em;margin:auto}}</style>"
+            )?;
+        }
+        match self {
+            Self::Login { .. } => write!(f, "{LOGIN}{THEME}"),
+            Self::Admin { note, .. } => write!(
+                f,
+                "<h1>Logged in as admin</h1><form method=post action=/note>\
+                 <label>Note <input name=note maxlength=32 value=\"{}\"></label> \
+                 <button>Save</button></form>{THEME}\
+                 <form method=post action=/logout><button>Log out</button></form>\
+                 <a href=/memory>Memory</a>",
+                Escaped(note)
+            ),
+            Self::Done => Ok(()),
+            Self::Refused(_, reason) => writeln!(f, "{reason}"),
+            Self::Memory(usage) => usage.fmt(f),
+        }
+    }
+}
+
+/// Text that stays text in HTML.
+struct Escaped<'a>(&'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|character| match character {
+            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(character)),
+            _ => f.write_char(character),
+        })
+    }
+}
+
+impl Content for &Page {
+    fn content_type(&self) -> &'static str {
+        match self {
+            Page::Login { .. } | Page::Admin { .. } => "text/html; charset=utf-8",
+            _ => "text/plain; charset=utf-8",
+        }
+    }
+
+    fn content_length(&self) -> usize {
+        format_args!("{self}").content_length()
+    }
+
+    async fn write_content<W: Write>(self, writer: W) -> Result<(), W::Error> {
+        format_args!("{self}").write_content(writer).await
+    }
+}
+
+impl IntoResponse for Page {
+    async fn write_to<R: Read, W: ResponseWriter<Error = R::Error>>(
+        self,
+        connection: Connection<'_, R>,
+        writer: W,
+    ) -> Result<ResponseSent, W::Error> {
+        let (status, location) = match self {
+            Self::Done => (303, Some(("Location", "/"))),
+            Self::Refused(status, _) => (status, None),
+            _ => (200, None),
+        };
+        let response = Response::new(StatusCode::new(status), &self).with_headers(location);
+        writer.write_response(connection, response).await
+    }
+}

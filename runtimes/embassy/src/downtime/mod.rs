@@ -1,0 +1,212 @@
+//! Carries the time across a reboot, so that no expired session comes back.
+//!
+//! The store keeps one [`Note`], from which the next boot works out a time that is no earlier than
+//! the last one shown. A boot that cannot do so deletes the sessions.
+
+mod note;
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use core::fmt;
+use core::time::Duration;
+
+use seshen_core::store::{
+    Due, Expect, Key, Kind, Loaded, Namespace, Put, Record, Store, Swap, Swapped, Urgency, Version,
+};
+use seshen_core::{
+    Clock, Error, Id, Incident, InvalidSetting, Platform, Result, Rng, Timer, Timestamp,
+};
+
+use self::note::Note;
+use crate::Embassy;
+
+/// How often the real-time clock is compared with the manager's.
+const COMPARE_EVERY: Duration = Duration::from_secs(10);
+
+/// What a device knows of the time that it spent switched off.
+///
+/// By default it knows nothing, and so a reboot ends every stored session.
+#[derive(Default)]
+pub struct Downtime(Knowledge);
+
+#[derive(Default)]
+enum Knowledge {
+    #[default]
+    None,
+    Rtc(RefCell<Box<dyn FnMut() -> Option<Timestamp>>>),
+    Ignored(Duration),
+}
+
+impl Downtime {
+    /// A real-time clock measures it, so live sessions survive a reboot.
+    ///
+    /// `rtc` must be right to a second, and give `None` while it is not set. It may be set or
+    /// corrected at any time. A boot that finds it unset, or turned back, ends the sessions.
+    pub fn measured_by(rtc: impl FnMut() -> Option<Timestamp> + 'static) -> Self {
+        Self(Knowledge::Rtc(RefCell::new(Box::new(rtc))))
+    }
+
+    /// Counts powered time only: a session survives however long the power was off.
+    ///
+    /// A reboot counts as up to `step`, which is at least a second. That costs a small write to the
+    /// store four times in every three steps.
+    pub fn ignored(step: Duration) -> Self {
+        Self(Knowledge::Ignored(step))
+    }
+
+    pub(crate) fn check(&self) -> Result<(), InvalidSetting> {
+        match self.0 {
+            Knowledge::Ignored(step) if !(1..=86_400).contains(&step.as_secs()) => {
+                Err(InvalidSetting { name: "step", problem: "must be from 1 second to 1 day" })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn rtc(&self) -> Option<Timestamp> {
+        match &self.0 {
+            Knowledge::Rtc(rtc) => rtc.borrow_mut()(),
+            Knowledge::None | Knowledge::Ignored(_) => None,
+        }
+    }
+
+    /// What the next boot needs to know, if anything can help it.
+    fn note(&self, now: Timestamp) -> Option<Note> {
+        match self.0 {
+            Knowledge::Ignored(step) => Some(Note::NoLaterThan(now + step)),
+            _ => self.rtc().map(|rtc| Note::Paired { time: now, rtc }),
+        }
+    }
+
+    /// The time to go on from, after a reboot.
+    fn resumption(&self, note: Note) -> Option<Timestamp> {
+        match (&self.0, note) {
+            (Knowledge::Ignored(_), Note::NoLaterThan(time)) => Some(time),
+            _ => note.latest_at(self.rtc()?),
+        }
+    }
+}
+
+impl fmt::Debug for Downtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Knowledge::None => f.write_str("Unknown"),
+            Knowledge::Rtc(_) => f.write_str("Measured"),
+            Knowledge::Ignored(step) => f.debug_tuple("Ignored").field(&step).finish(),
+        }
+    }
+}
+
+pub(crate) struct Timekeeper<'a, S> {
+    platform: &'a Embassy,
+    store: &'a S,
+    namespace: Namespace,
+}
+
+/// The sweeper's lease has the id zero.
+const NOTE: Id = Id::from_bytes(*b"embassy::Note   ");
+
+impl<'a, S: Store> Timekeeper<'a, S> {
+    pub(crate) fn of(sessions: &'a seshen_core::Sessions<Embassy, S>) -> Option<Self> {
+        let (platform, namespace) = (sessions.platform(), sessions.namespace());
+        Some(Self { platform, store: sessions.store()?, namespace })
+    }
+
+    /// Sets the clock at boot, having deleted the sessions if their time cannot be told.
+    pub(crate) async fn resume(&self) -> Result<()> {
+        let downtime = &self.platform.downtime;
+        let mut resumed = self.read_note().await?.and_then(|note| downtime.resumption(note));
+        let mut sessions = Vec::new();
+        if resumed.is_some() {
+            sessions = self.list(Kind::Session).await?;
+        }
+        for &id in &sessions {
+            // A last access in the future shows that the real-time clock has lost time.
+            let accessed = self.read(Kind::Session, id).await?.map(|record| record.accessed);
+            resumed = resumed.filter(|now| accessed <= Some(*now));
+        }
+        // With no session to go on, the clock may as well agree with the real one again.
+        let resumed = resumed.filter(|_| !sessions.is_empty());
+        if resumed.is_none() {
+            // The note goes first, so that the next boot finishes what a power cut interrupts.
+            for kind in [Kind::Lease, Kind::Session, Kind::Account] {
+                for id in self.list(kind).await? {
+                    self.write(kind, id, None).await?;
+                }
+            }
+        }
+        self.platform.set_clock(resumed.or_else(|| downtime.rtc()).unwrap_or_default());
+        self.renew_note().await
+    }
+
+    /// Keeps the note true, for as long as there is one to keep.
+    pub(crate) async fn keep(&self) {
+        let period = match self.platform.downtime.0 {
+            Knowledge::None => return,
+            Knowledge::Rtc(_) => COMPARE_EVERY,
+            Knowledge::Ignored(step) => step / 8,
+        };
+        loop {
+            self.platform.sleep(period).await;
+            if let Err(error) = Box::pin(self.renew_note()).await {
+                self.platform.report(Incident::Housekeeping(&error));
+            }
+        }
+    }
+
+    async fn renew_note(&self) -> Result<()> {
+        let stored = self.read_note().await?;
+        let now = self.platform.now();
+        let Some(note) = self.platform.downtime.note(now) else { return Ok(()) };
+        if stored.is_some_and(|stored| stored.serves_for(note, now)) {
+            return Ok(());
+        }
+        let mut version = [0; 8];
+        self.platform.fill(&mut version)?;
+        let version = Version(u64::from_le_bytes(version));
+        let record = Record { version, accessed: now, data: note.encode()[..].into() };
+        self.write(Kind::Lease, NOTE, Some(record)).await
+    }
+
+    async fn read_note(&self) -> Result<Option<Note>> {
+        match self.read(Kind::Lease, NOTE).await? {
+            Some(record) if Note::is_newer(&record.data) => Err(Error::NewerFormat(NOTE)),
+            record => Ok(record.and_then(|record| Note::decode(&record.data))),
+        }
+    }
+
+    async fn read(&self, kind: Kind, id: Id) -> Result<Option<Record>> {
+        Ok(match self.store.load(&Key { namespace: self.namespace, kind, id }, None).await? {
+            Loaded::Found(record) => Some(record),
+            Loaded::Missing | Loaded::Unchanged { .. } => None,
+        })
+    }
+
+    /// Replaces or deletes a record that nobody else writes.
+    async fn write(&self, kind: Kind, id: Id, record: Option<Record>) -> Result<()> {
+        let old = self.read(kind, id).await?;
+        let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
+        let due = Timestamp::MAX;
+        let put = record.map(|record| Put { record, due, may_keep_due: false, forget_after: None });
+        let key = Key { namespace: self.namespace, kind, id };
+        match self.store.swap(&key, Swap { expect, put, urgency: Urgency::Cleanup }).await? {
+            Swapped::Applied => Ok(()),
+            Swapped::Conflict(_) => Err(Error::Busy),
+        }
+    }
+
+    /// A device's store holds dozens of records, so their ids fit in RAM.
+    async fn list(&self, kind: Kind) -> Result<Vec<Id>> {
+        let (namespace, mut ids, mut cursor) = (self.namespace, Vec::new(), None);
+        loop {
+            let query = Due { namespace, kind, by: Timestamp::MAX, cursor, limit: 16 };
+            let page = self.store.due(query).await?;
+            ids.extend_from_slice(&page.ids);
+            cursor = page.next;
+            if cursor.is_none() {
+                return Ok(ids);
+            }
+        }
+    }
+}

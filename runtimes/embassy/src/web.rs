@@ -1,0 +1,167 @@
+//! Carries picoserve's requests and responses to and from the core's HTTP rules.
+
+use core::convert::Infallible;
+use core::fmt;
+
+use picoserve::ResponseSent;
+use picoserve::extract::FromRequestParts;
+use picoserve::io::Read;
+use picoserve::request::RequestParts;
+use picoserve::response::{
+    Body, Connection, ForEachHeader, HeadersIter, IntoResponse, Response, ResponseWriter,
+    StatusCode,
+};
+use picoserve::routing::{Layer, Next};
+use seshen_core::Error;
+use seshen_core::http::{Header, Reply};
+use seshen_core::store::{NoStore, Store};
+
+use crate::{Session, Sessions};
+
+impl<S> Sessions<S> {
+    /// A picoserve layer that gives handlers their [`Session`], and commits it before they answer.
+    ///
+    /// ```
+    /// use picoserve::{Router, routing::{PathRouter, post}};
+    /// use seshen_embassy::{Attribute, Postcard, Rejection, Session, Sessions};
+    ///
+    /// const LEVEL: Attribute<u8, Postcard> = Attribute::postcard("level", 1);
+    ///
+    /// async fn brighter(session: Session) -> Result<(), Rejection> {
+    ///     session.update(LEVEL, |level| level.unwrap_or(0).saturating_add(1)).await?;
+    ///     Ok(())
+    /// }
+    ///
+    /// fn app(sessions: &Sessions) -> Router<impl PathRouter> {
+    ///     Router::new().route("/brighter", post(brighter)).layer(sessions.layer())
+    /// }
+    /// ```
+    pub fn layer(&self) -> SessionLayer<S> {
+        SessionLayer(self.clone())
+    }
+}
+
+/// See [`Sessions::layer`].
+pub struct SessionLayer<S = NoStore>(Sessions<S>);
+
+/// The state of the routes under a [`SessionLayer`].
+///
+/// To use picoserve's `State` extractor there, implement its `FromRef` from this type.
+pub struct WithSession<S = NoStore, State = ()> {
+    /// A clone of the state outside the layer. Make that a reference if cloning is dear.
+    pub state: State,
+    /// The request's session.
+    pub session: Session<S>,
+}
+
+/// A session [`Error`] as a response: its status, and a line that gives nothing away.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Rejection(#[from] pub Error);
+
+impl<S: Store, State: Clone, Parameters> Layer<State, Parameters> for SessionLayer<S> {
+    type NextState = WithSession<S, State>;
+    type NextPathParameters = Parameters;
+
+    async fn call_layer<
+        'a,
+        R: Read + 'a,
+        N: Next<'a, R, Self::NextState, Parameters>,
+        W: ResponseWriter<Error = R::Error>,
+    >(
+        &self,
+        next: N,
+        state: &State,
+        parameters: Parameters,
+        request: RequestParts<'_>,
+        writer: W,
+    ) -> Result<ResponseSent, W::Error> {
+        let headers = request.headers().iter().filter_map(|(name, value)| {
+            Some((str::from_utf8(name.as_raw()).ok()?, value.as_raw()))
+        });
+        // picoserve does not tell a layer the peer's address.
+        let session = Session(self.0.open_request(headers, None));
+        let state = WithSession { state: state.clone(), session };
+        next.run(&state, parameters, Committing { session: &state.session, writer }).await
+    }
+}
+
+impl<'r, S, State> FromRequestParts<'r, WithSession<S, State>> for Session<S> {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(
+        state: &'r WithSession<S, State>,
+        _: &RequestParts<'r>,
+    ) -> Result<Self, Infallible> {
+        Ok(state.session.clone())
+    }
+}
+
+/// Holds a response back until its session is stored.
+struct Committing<'a, S, W> {
+    session: &'a Session<S>,
+    writer: W,
+}
+
+impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
+    type Error = W::Error;
+
+    async fn write_response<R: Read<Error = W::Error>, H: HeadersIter, B: Body>(
+        self,
+        connection: Connection<'_, R>,
+        response: Response<H, B>,
+    ) -> Result<ResponseSent, W::Error> {
+        // Boxed, or every connection would keep room for a commit.
+        let status = response.status_code().as_u16();
+        let mut reply = alloc::boxed::Box::pin(self.session.respond(status)).await;
+        match reply.error.take() {
+            None => {
+                self.writer.write_response(connection, response.with_headers(Changes(reply))).await
+            }
+            Some(error) => {
+                let response = Rejection(error).response().with_headers(Changes(reply));
+                self.writer.write_response(connection, response).await
+            }
+        }
+    }
+}
+
+struct Changes(Reply);
+
+impl HeadersIter for Changes {
+    async fn for_each_header<F: ForEachHeader>(self, mut each: F) -> Result<F::Output, F::Error> {
+        for header in self.0.headers() {
+            let (name, value): (&str, &str) = match &header {
+                Header::Vary(value) => ("Vary", value),
+                Header::SetCookie(value) => ("Set-Cookie", value),
+                Header::Token { name, token } => (name, token),
+                // picoserve cannot remove a handler's own value, but caches obey the stricter.
+                Header::NoStore => ("Cache-Control", "no-store"),
+            };
+            each.call(name, value).await?;
+        }
+        each.finalize().await
+    }
+}
+
+impl Rejection {
+    fn response(self) -> Response<impl HeadersIter, impl Body> {
+        Response::new(StatusCode::new(self.0.status()), self.0.public_message())
+    }
+}
+
+impl IntoResponse for Rejection {
+    async fn write_to<R: Read, W: ResponseWriter<Error = R::Error>>(
+        self,
+        connection: Connection<'_, R>,
+        writer: W,
+    ) -> Result<ResponseSent, W::Error> {
+        writer.write_response(connection, self.response()).await
+    }
+}
+
+impl<S> fmt::Debug for SessionLayer<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SessionLayer").field(&self.0).finish()
+    }
+}
