@@ -18,7 +18,7 @@ fn three() -> Contexts {
 #[tokio::test]
 async fn a_context_is_found_by_name_or_by_path() {
     let contexts = three();
-    let named = |name| contexts.get(name).map(Sessions::cookie_name);
+    let named = |name| contexts.get(name).map(|sessions| sessions.cookie_name());
     assert_eq!(["", "/", "root"].map(named), [Some("site"); 3]);
     assert_eq!(["console", "/console", "/console/"].map(named), [Some("console"); 3]);
     assert_eq!(["Console", "/console/x", "audit"].map(named), [None; 3]);
