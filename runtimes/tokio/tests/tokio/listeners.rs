@@ -35,7 +35,10 @@ async fn a_listener_that_panics_hears_the_next_event() {
         kind => heard.send(kind).unwrap(),
     };
     sessions.listen(listener.clone());
-    sessions.listen_async(move |event| std::future::ready(listener(event)));
+    sessions.listen_async(move |event| {
+        listener(event);
+        std::future::ready(())
+    });
     start_and_log_out(&sessions).await;
     assert_eq!([kinds.recv().await, kinds.recv().await], [Some(LOGOUT), Some(LOGOUT)]);
 }

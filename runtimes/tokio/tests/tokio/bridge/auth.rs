@@ -110,7 +110,7 @@ async fn a_login_takes_a_seat_and_a_logout_frees_it() {
     assert_eq!(app.site.names(&member).await.unwrap(), "axum-login.data cart role theme");
     assert_eq!(app.seats("42").await, 1);
 
-    let logout = async |auth: AuthSession| drop(auth.logout().await.unwrap());
+    let logout = async |auth: AuthSession| _ = auth.logout().await.unwrap();
     assert_eq!(app.visit(&member, logout).await.cookie(), REMOVAL);
     assert_eq!((app.user(&member).await, app.seats("42").await), (None, 0));
     assert_eq!(app.login("", 42).await.status, 200);
