@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fmt, fs};
 
-use config::{ConfigError, Environment, File, FileFormat, Map, Source, Value};
+use config::{ConfigError, Environment, File, FileFormat, Map, Source, Value, ValueKind};
 use serde::Deserialize;
 use seshen_core::store::AnyStore;
 
@@ -25,6 +25,9 @@ pub enum SetupError {
         /// What is wrong, and with which key.
         problem: String,
     },
+    /// With no file, a `SESHEN_` variable is not understood.
+    #[error("{0}")]
+    Environment(String),
     /// A setting cannot work.
     #[error(transparent)]
     Setting(#[from] InvalidSetting),
@@ -123,11 +126,12 @@ impl Config {
     /// An unknown key or a bad value, in any profile, is an error. A relative `file:` directory is
     /// relative to the file, so that every program that reads it finds the same sessions.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, SetupError> {
-        let text = |text: std::ffi::OsString| text.into_string().ok();
-        Self::from_file_and_variables(
-            path,
-            env::vars_os().filter_map(|(k, v)| text(k).zip(text(v))),
-        )
+        Self::from_file_and_variables(path, process_variables())
+    }
+
+    /// Reads the `SESHEN_` variables alone, for a deployment that has no file.
+    pub fn from_env() -> Result<Self, SetupError> {
+        Self::layered("", process_variables()).map_err(SetupError::Environment)
     }
 
     /// Like [`from_file`](Self::from_file), with these variables in place of the process's.
@@ -137,7 +141,11 @@ impl Config {
     ) -> Result<Self, SetupError> {
         let path = path.as_ref();
         let fail = |problem| SetupError::File { path: path.into(), problem };
-        let text = fs::read_to_string(path).map_err(|error| fail(error.to_string()))?;
+        let bytes = fs::read(path).map_err(|error| fail(error.to_string()))?;
+        // A byte order mark overrides UTF-8: Windows PowerShell writes UTF-16.
+        let (text, _, false) = encoding_rs::UTF_8.decode(&bytes) else {
+            return Err(fail("the text has an unknown encoding; save it as UTF-8".into()));
+        };
         let mut config = Self::layered(&text, variables.into_iter().collect()).map_err(fail)?;
         if let (StoreUrl::File(dir), Some(home)) = (&mut config.store, path.parent()) {
             *dir = home.join(&dir);
@@ -182,6 +190,7 @@ impl Config {
         let merged =
             layers.iter().cloned().fold(builder, |builder, layer| builder.add_source(layer));
         let mut table = merged.build()?.collect()?;
+        table.values_mut().for_each(keep_fractions);
         let ours: Table =
             ["store", "redis"].into_iter().filter_map(|key| table.remove_entry(key)).collect();
         let keys: StoreKeys = Value::from(ours).try_deserialize()?;
@@ -229,6 +238,20 @@ fn opened(
     >,
 ) -> Result<Option<AnyStore>, SetupError> {
     store.map(|store| Some(AnyStore::new(store))).map_err(|error| SetupError::Store(error.into()))
+}
+
+fn process_variables() -> Map<String, String> {
+    let text = |text: std::ffi::OsString| text.into_string().ok();
+    env::vars_os().filter_map(|(name, value)| text(name).zip(text(value))).collect()
+}
+
+/// The library would round a fraction to a count, and so read `50.000` as 50. As text it is refused.
+fn keep_fractions(value: &mut Value) {
+    match &mut value.kind {
+        ValueKind::Float(number) => value.kind = format!("{number:?}").into(),
+        ValueKind::Table(table) => table.values_mut().for_each(keep_fractions),
+        _ => {}
+    }
 }
 
 /// A syntax error quotes its line, which may hold a password.

@@ -79,7 +79,11 @@ fn tables_hold_the_cookie_and_the_realms() {
 
 #[test]
 fn a_file_saved_on_windows_reads_the_same() {
-    assert_eq!(settings("\u{feff}# idle\r\nmax_idle = \"5s\"\r\n\r\n"), idle(5));
+    let text = "\u{feff}# durée\r\nmax_idle = \"5s\"\r\n\r\n";
+    assert_eq!(settings(text), idle(5));
+    let utf_16 = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(read(utf_16, &[]).unwrap().settings, idle(5));
+    assert!(read(b"# dur\xe9e", &[]).unwrap_err().to_string().contains("save it as UTF-8"));
     assert_eq!(settings(""), Settings::default());
 }
 
@@ -92,6 +96,8 @@ fn a_mistake_is_named() {
     refused("max_idle = -5", &[], &["max_idle"]);
     refused("max_active_sessions = -5", &[], &["max_active_sessions"]);
     refused("max_active_sessions = 'many'", &[], &["max_active_sessions"]);
+    refused("max_active_sessions = 50.000", &[], &["max_active_sessions", "integer"]);
+    refused("realms.shop.refuse = 2.5", &[], &["2.5", "integer"]);
     refused("max_cache_size = 'big'", &[], &["max_cache_size"]);
     refused("preset = 'huge'", &[], &["preset", "huge"]);
     refused("namespace = 'A B'", &[], &["namespace"]);
