@@ -5,7 +5,7 @@ use std::fmt;
 
 use seshen_core::store::Namespace;
 
-use crate::Sessions;
+use crate::{InvalidSetting, Sessions, Settings, SetupError};
 
 const ROOT: &str = "root";
 
@@ -45,6 +45,21 @@ pub enum ContextError {
 impl fmt::Debug for ContextError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+}
+
+impl Sessions {
+    /// Starts another context's manager on this one's store and platform.
+    ///
+    /// `settings` needs a namespace of its own, or each would accept the other's tokens.
+    pub fn sibling(&self, settings: Settings) -> Result<Self, SetupError> {
+        let sibling =
+            Self::with_platform(settings, self.store().cloned(), self.platform().clone())?;
+        if sibling.namespace() == self.namespace() {
+            let problem = "must differ from that of the manager whose store it shares";
+            return Err(InvalidSetting { name: "namespace", problem }.into());
+        }
+        Ok(sibling)
     }
 }
 

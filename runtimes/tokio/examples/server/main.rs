@@ -14,7 +14,7 @@ use std::time::Duration;
 use axum::Router;
 use clap::Parser;
 use seshen_tokio::{
-    Config, Contexts, Event, EventKind, SeatLimit, Sessions, StoreUrl, Tokio, Transport,
+    Config, Contexts, CookieSettings, Event, EventKind, SeatLimit, Sessions, StoreUrl, Transport,
 };
 use tokio::net::TcpListener;
 
@@ -48,19 +48,16 @@ async fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let recorder = metrics::install()?;
 
     // Two contexts on one store, each with a namespace and a cookie of its own.
-    let store = config.open_store().await?;
-    let start = |settings| Sessions::with_platform(settings, store.clone(), Tokio::default());
-    let site = start(
-        (config.settings.clone().transport(Transport::Either))
-            .realm("merchant", SeatLimit::Refuse(3))
-            .realm("operator", SeatLimit::Replace(1)),
-    )?;
-    let cookie = seshen_tokio::CookieSettings::default()
+    let common = config.settings.clone();
+    config.settings = (config.settings.transport(Transport::Either))
+        .realm("merchant", SeatLimit::Refuse(3))
+        .realm("operator", SeatLimit::Replace(1));
+    let site = Sessions::from_config(config).await?;
+    let namespace = format!("{}-console", site.namespace()).parse()?;
+    let cookie = CookieSettings::default()
         .name(format!("{}-console", site.cookie_name()))
         .allow_http(site.cookie_name() == "session");
-    let console = start(
-        config.settings.namespace(format!("{}-console", site.namespace()).parse()?).cookie(cookie),
-    )?;
+    let console = site.sibling(common.namespace(namespace).cookie(cookie))?;
     let mut contexts = Contexts::new(site.clone());
     contexts.add("/console", console.clone())?;
     for (_, sessions) in contexts.iter() {

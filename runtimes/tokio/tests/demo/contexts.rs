@@ -43,6 +43,18 @@ async fn no_two_share_a_name_a_namespace_or_a_cookie() {
 }
 
 #[tokio::test]
+async fn a_sibling_shares_the_store_but_never_the_namespace() {
+    let store = seshen_memory::MemoryStore::new();
+    let site = Sessions::with_store(Settings::default(), store.clone()).unwrap();
+    let refusal = site.sibling(Settings::default()).unwrap_err().to_string();
+    assert!(refusal.starts_with("setting `namespace` must differ"), "{refusal}");
+
+    let console = site.sibling(Settings::default().namespace("console".parse().unwrap())).unwrap();
+    let id = console.open(None).start().await.unwrap();
+    assert!(store.len() == 1 && site.inspect(id).await.unwrap().is_none());
+}
+
+#[tokio::test]
 async fn a_listener_hears_only_its_own_context() {
     let (contexts, (sender, mut heard)) = (three(), mpsc::unbounded_channel());
     contexts.get("/").unwrap().listen(move |event| {
