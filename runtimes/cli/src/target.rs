@@ -30,8 +30,8 @@ pub(crate) struct Options {
 
 pub(crate) struct Target {
     config: Config,
-    /// Whether the time limits come from a file, and so are likely to be the server's.
-    pub(crate) is_configured: bool,
+    /// Why the time limits, by which a session is live or expired, may not be the server's.
+    pub(crate) doubt: Option<&'static str>,
 }
 
 /// The store as its own type, which knows more than the store port tells.
@@ -44,25 +44,33 @@ impl Options {
     pub(crate) fn load(self) -> Result<Target> {
         let file =
             self.config.or_else(|| Path::new(DEFAULT_FILE).exists().then(|| DEFAULT_FILE.into()));
+        let mut config = file.as_ref().map_or_else(Config::from_env, Config::from_file)?;
         ensure!(
-            file.is_some() || self.store.is_some(),
+            file.is_some() || self.store.is_some() || config.store != StoreUrl::Memory,
             "there is no {DEFAULT_FILE} here; name the server's file with --config"
         );
-        let mut config = file.as_ref().map(Config::from_file).transpose()?.unwrap_or_default();
         if let Some(store) = self.store {
             config.store = store.parse().map_err(|problem| anyhow!("--store: {problem}"))?;
         }
+        let own = config.settings.clone();
         if let Some(namespace) = self.namespace {
             config.settings = config.settings.namespace(namespace);
         }
+        let doubt = match file {
+            None => Some("there is no configuration file"),
+            Some(_) => (config.settings != own).then_some("the file does not set this namespace"),
+        };
         // The listeners are the servers', and a corrupt record is theirs to remove and count.
         config.settings = config.settings.deliver_events(false).remove_unloadable(false);
-        Ok(Target { config, is_configured: file.is_some() })
+        Ok(Target { config, doubt })
     }
 }
 
 impl Target {
     pub(crate) async fn open(self) -> Result<Manager> {
+        if let Some(doubt) = self.doubt {
+            eprintln!("note: {doubt}, so the server may judge otherwise which sessions are live");
+        }
         Ok(self.connect().await?.0)
     }
 

@@ -1,4 +1,4 @@
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use serde::Serialize;
 use seshen_tokio::{Clock, Reason};
 
@@ -15,11 +15,12 @@ pub(crate) struct Swept {
 }
 
 pub(crate) async fn run(target: Target) -> Result<Swept> {
-    ensure!(
-        target.is_configured,
-        "a sweep under the default time limits could end live sessions; \
-         name the server's file with --config"
-    );
+    if let Some(doubt) = target.doubt {
+        bail!(
+            "{doubt}, and a sweep under other time limits than the server's could end live \
+             sessions; name its file with --config"
+        );
+    }
     let sessions = &target.open().await?;
     ending(sessions, sessions.sweep()).await?;
     let stats = sessions.stats();

@@ -14,6 +14,7 @@ fn a_mistake_is_named() {
         ("list --store memory", 1, "only the server itself"),
         ("list --store reds://:hunter2@127.0.0.1", 1, "a store is"),
         ("list --namespace A/B", 2, "a namespace is"),
+        ("sweep --namespace other", 1, "could end live sessions"),
         ("list --realm merchant", 2, "--account"),
         ("show 12", 2, "32 hexadecimal digits"),
         ("revoke", 2, "--everyone"),
@@ -33,5 +34,8 @@ async fn with_no_file_it_looks_but_does_not_sweep() {
     fs::remove_file(site.home.path().join("seshen.toml")).unwrap();
     assert!(site.run("list", 1).contains("--config"));
     assert_eq!(site.ids("list --store file:sessions"), [id]);
+    let by_variable = site.command("list").env("SESHEN_STORE", "file:sessions").output().unwrap();
+    assert!(String::from_utf8(by_variable.stdout).unwrap().contains(&id.to_string()));
+    assert!(by_variable.stderr.starts_with(b"note: there is no configuration file"));
     assert!(site.run("sweep --store file:sessions", 1).contains("could end live sessions"));
 }

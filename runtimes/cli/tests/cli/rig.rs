@@ -63,7 +63,9 @@ impl Site {
 
     #[track_caller]
     pub(crate) fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.run(&format!("{line} --json"), 0)).unwrap()
+        let output = self.command(&format!("{line} --json")).output().unwrap();
+        assert!(output.status.success(), "seshen {line}: {output:?}");
+        serde_json::from_slice(&output.stdout).unwrap()
     }
 
     /// The ids that a `list` command gives, in its order.
