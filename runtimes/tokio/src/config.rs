@@ -182,7 +182,9 @@ impl Config {
                 layers.push(Layer(table));
                 Self::merge(&layers)
             });
-        merged.map_err(|error| format!("in the SESHEN_* environment variables: {error}"))
+        merged.map_err(|error| {
+            format!("in the environment variables SESHEN_KEY and SESHEN_TABLE__KEY: {error}")
+        })
     }
 
     fn merge(layers: &[Layer]) -> Result<Self, ConfigError> {
