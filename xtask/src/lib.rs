@@ -4,6 +4,8 @@ mod boundaries;
 mod commands;
 #[cfg(doctest)]
 mod docs;
+#[cfg(test)]
+mod manual;
 mod packaging;
 mod process;
 mod setup;
