@@ -239,7 +239,8 @@ impl<P: Platform, S: Store> Session<P, S> {
     pub async fn login(&self, login: impl Into<Login>) -> Result<LoggedIn> {
         let login = login.into();
         let mut state = self.borrow(Active).await?;
-        Box::pin(self.node().log_in(&mut state, &login)).await
+        let result = Box::pin(self.node().log_in(&mut state, &login)).await;
+        result.inspect_err(|error| state.heed(error))
     }
 
     /// Ends the session on every node, for good. A later write on this handle starts another.

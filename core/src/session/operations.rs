@@ -132,7 +132,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         let decided = turn.decide(|held, now| {
             let mut revision = self.revise(&writer, state, held, now)?;
             let mut claim = writer.claim;
-            let (rotate, renew) = self.token_upkeep(state, &revision.meta, now);
+            let upkeep = self.token_upkeep(state, &revision.meta, now);
+            // The browser may have started another session since this one expired.
+            let idle = upkeep == (false, false) || revision.is_overdue();
+            let (rotate, renew) = if idle { (false, false) } else { upkeep };
             let remembered =
                 |limits: Option<crate::Limits>| limits.is_some_and(|limits| limits.remembered);
             let recut = pending.limits.is_some()
@@ -149,7 +152,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             }
             Ok((Action::Put(pending.finish(revision)?), (claim, true)))
         });
-        let (claim, send_token) = decided.await?;
+        let (claim, send_token) = decided.await.inspect_err(|error| state.heed(error))?;
         state.pending = Pending::default();
         state.wrote(claim, turn.into_held(), send_token);
         Ok(())
@@ -168,10 +171,6 @@ impl<P: Platform, S: Store> Node<P, S> {
         };
         if matches!(result, Err(Error::Ended | Error::Superseded)) {
             state.pending = Pending::default();
-            // A token that is known to be dead must not overwrite its successor in a browser.
-            if state.outbox == Outbox::Token {
-                state.outbox = Outbox::Nothing;
-            }
         }
         state.committed = true;
         result
@@ -195,7 +194,7 @@ impl<P: Platform, S: Store> Node<P, S> {
                 outcome,
             ))
         });
-        let outcome = decided.await?;
+        let outcome = decided.await.inspect_err(|error| state.heed(error))?;
         state.pending.forget(state.sight.session(), name);
         if let Some(session) = turn.into_held() {
             state.wrote(writer.claim, Some(session), false);
@@ -288,7 +287,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             }
             Ok((Action::Put(revision.finish()), pair))
         });
-        let pair = decided.await?;
+        let pair = decided.await.inspect_err(|error| state.heed(error))?;
         // The session is now known beyond this handle, so a rotation has something to withdraw.
         if writer.claim.source == Source::Fresh {
             (writer.claim.source, state.outbox) = (Source::HandedOut, Outbox::Token);

@@ -193,6 +193,9 @@ impl State {
 
     /// Takes the answer to one of this handle's claims.
     pub(super) fn see(&mut self, asked: Claim, admission: Admission, activity: Activity) {
+        if !matches!(admission, Admission::Granted(..)) {
+            self.heed(&Error::Ended);
+        }
         match admission {
             Admission::Granted(claim, session) => {
                 if claim.secret.0 != asked.secret.0 {
@@ -203,6 +206,13 @@ impl State {
             Admission::Superseded => (self.claim, self.sight) = (Some(asked), Sight::Superseded),
             Admission::Refused if asked.epoch.is_some() => self.sight = Sight::Ended,
             Admission::Refused => (self.claim, self.sight) = (None, Sight::Nothing),
+        }
+    }
+
+    /// A token that is known to be dead must not overwrite its successor in a browser.
+    pub(super) fn heed(&mut self, error: &Error) {
+        if matches!(error, Error::Ended | Error::Superseded) && self.outbox == Outbox::Token {
+            self.outbox = Outbox::Nothing;
         }
     }
 

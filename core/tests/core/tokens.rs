@@ -193,6 +193,39 @@ fn a_request_that_learns_it_was_superseded_hands_out_no_older_token() {
 }
 
 #[test]
+fn whichever_call_finds_a_token_dead_keeps_it_from_the_client() {
+    let calls: [fn(&Handle) -> bool; 5] = [
+        |slow| slow.update("n", |_: Option<u64>| 1).now().is_err(),
+        |slow| slow.take::<u64>("n").now().is_err(),
+        |slow| slow.login("bob").now().is_err(),
+        |slow| slow.issue_tokens(seshen_core::TokenTerms::new(IDLE, IDLE)).now().is_err(),
+        |slow| slow.info().now().is_err(),
+    ];
+    for (step, fails) in calls.into_iter().enumerate() {
+        for w in World::each(defaults().rotate_every(minutes(5))) {
+            let oldest = w.a.guest();
+            w.advance(minutes(5));
+            let old = reissued(&w.a, &oldest).unwrap();
+            let slow = w.a.open(Some(&oldest));
+            // After a mere peek, the next read looks afresh.
+            if step == 4 { slow.peek().ok() } else { slow.info().ok() }.unwrap();
+            w.b.sign_in(Some(&old), "ada").unwrap();
+            assert!(fails(&slow));
+            assert!(slow.commit().ok().token().is_none(), "call {step}");
+        }
+    }
+}
+
+#[test]
+fn a_request_that_outlasts_its_session_does_not_renew_the_token() {
+    for w in World::each(defaults().rotate_every(minutes(5))) {
+        let slow = w.a.resume(&w.a.guest());
+        w.advance(IDLE + w.slack());
+        assert!(slow.commit().ok().token().is_none());
+    }
+}
+
+#[test]
 fn the_salt_leaves_the_store_once_the_window_has_closed() {
     for w in World::stored(defaults()) {
         let token = rotate(&w.a, &w.a.guest());
