@@ -8,6 +8,7 @@ mod docs;
 mod manual;
 mod packaging;
 mod process;
+mod safeguards;
 mod setup;
 mod table;
 mod workspace;

@@ -31,7 +31,11 @@ pub(crate) struct Moment {
 }
 
 impl Moment {
-    pub(crate) const NEVER: Self = Self { time: Millis::MAX / 2, order: 0 };
+    pub(crate) const NEVER: Self = Self::end_of(Millis::MAX / 2);
+
+    pub(crate) const fn end_of(time: Millis) -> Self {
+        Self { time, order: u64::MAX }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

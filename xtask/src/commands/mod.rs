@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod conformance;
+mod simulate;
 mod test;
 
 use anyhow::{Result, bail};
@@ -15,6 +16,7 @@ struct Task {
 const TASKS: &[Task] = &[
     Task { name: "test", help: test::HELP, run: test::run },
     Task { name: "conformance", help: conformance::HELP, run: conformance::run },
+    Task { name: "simulate", help: simulate::HELP, run: simulate::run },
 ];
 
 /// Runs the command that the arguments name.

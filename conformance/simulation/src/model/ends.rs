@@ -121,7 +121,9 @@ impl<'a> Model<'a> {
             OneEndOneEvent.broken_if(unmarked > 1, "a second event is not marked", call)?;
             let differs = (other, &call.view) != (reason, &first.view);
             OneEndOneEvent.broken_if(differs, "two events tell of different ends", call)?;
-            let early = call.from.time + self.plan.skew < life.last_seen().time + LEASE;
+            let leased_by = Moment::end_of((call.from.time + self.plan.skew).saturating_sub(LEASE));
+            let early = matches!(reason, Reason::Logout | Reason::Expired)
+                && !self.has_cause(life, reason, leased_by);
             let needless = redelivery && (early || self.plan.is_calm());
             OneEndOneEvent.broken_if(needless, "an event is delivered again without need", call)?;
         }

@@ -17,7 +17,7 @@ struct Tenure<'a> {
 
 impl Life<'_> {
     /// The session had not ended before this.
-    pub(super) fn last_seen(&self) -> Moment {
+    fn last_seen(&self) -> Moment {
         self.sightings().map(|call| call.from).fold(self.creation.from, Moment::max)
     }
 }
