@@ -1,5 +1,6 @@
 //! The manager's public face.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::fmt;
@@ -77,7 +78,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
     }
 
     fn open_with(&self, token: &str, purpose: Purpose) -> Session<P, S> {
-        let mut state = State::default();
+        let mut state = Box::<State>::default();
         state.offer(token.as_bytes().trim_ascii(), purpose);
         Session::new(self.node.clone(), state)
     }

@@ -6,7 +6,7 @@ use core::fmt;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hmac::{Hmac, KeyInit, Mac};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -91,8 +91,23 @@ impl Secret {
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub(crate) struct SecretHash(pub(crate) [u8; 16]);
+
+/// As a byte string, because every request decodes one, and serde reads an array byte by byte.
+impl Serialize for SecretHash {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for SecretHash {
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = <&[u8]>::deserialize(deserializer)?;
+        bytes.try_into().map(Self).map_err(|_| de::Error::custom("a hash has 16 bytes"))
+    }
+}
 
 /// Compares in constant time.
 impl PartialEq for SecretHash {
@@ -102,6 +117,7 @@ impl PartialEq for SecretHash {
 }
 
 /// The first 128 bits of the SHA-256 of `parts`, joined.
+#[inline]
 pub(crate) fn digest(parts: &[&[u8]]) -> [u8; 16] {
     let mut hasher = Sha256::new();
     for part in parts {

@@ -113,7 +113,7 @@ impl Batch {
 
 impl Group {
     fn operations(&self) -> impl Iterator<Item = &Operation> + Clone {
-        self.calls.iter().filter_map(|call| match &call.request {
+        self.calls.iter().filter_map(|call| match &*call.request {
             Request::Record(operation) => Some(operation),
             _ => None,
         })
@@ -123,7 +123,7 @@ impl Group {
         if self.calls[0].attempt.asking {
             pipeline.cmd("ASKING");
         }
-        match (self.method, &self.calls[0].request) {
+        match (self.method, &*self.calls[0].request) {
             (_, Request::Query(command) | Request::Publish(command)) => {
                 pipeline.add_command(Cmd::clone(command));
             }

@@ -61,7 +61,7 @@ async fn list(
             command.arg(by).arg(limit).arg(score).arg(member);
         }
     }
-    let reply = router.call(shard, Request::Query(command)).await?;
+    let reply = router.call(shard, &Request::Query(command).into()).await?;
     let entries = redis::from_redis_value(reply)
         .map_err(|_| Cause::new("Redis listed a due index in an unknown form").unavailable())?;
     Ok((shard, entries))

@@ -72,7 +72,11 @@ pub(crate) struct Name {
 impl Name {
     pub(crate) fn of_record(key: &Key) -> Self {
         let mut name = Self::prefix(&key.namespace, key.kind, Some(Shard::of(&key.id)));
-        name.push(&key.id.as_bytes().map(hex).as_flattened()[2..]);
+        let mut digits = [[0; 2]; 15];
+        for (pair, byte) in digits.iter_mut().zip(&key.id.as_bytes()[1..]) {
+            *pair = hex(*byte);
+        }
+        name.push(digits.as_flattened());
         name
     }
 
@@ -82,9 +86,10 @@ impl Name {
 
     fn prefix(namespace: &Namespace, kind: Kind, shard: Option<Shard>) -> Self {
         let mut name = Self { bytes: [0; _], len: 0 };
-        for part in [namespace.as_str(), ":", kind.name(), ":"] {
-            name.push(part.as_bytes());
-        }
+        name.push(namespace.as_bytes());
+        name.push(b":");
+        name.push(kind.name().as_bytes());
+        name.push(b":");
         if let Some([high, low]) = shard.map(|shard| hex(shard.0)) {
             name.push(&[b'{', high, low, b'}']);
         }
@@ -98,7 +103,8 @@ impl Name {
 }
 
 fn hex(byte: u8) -> [u8; 2] {
-    [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)])
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]
 }
 
 /// A time in six bytes, big-endian.

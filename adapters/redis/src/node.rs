@@ -74,7 +74,11 @@ impl Node {
     }
 
     /// Sends a request at most once.
-    pub(crate) async fn call(&self, request: Request, attempt: Attempt) -> Result<Value, Fault> {
+    pub(crate) async fn call(
+        &self,
+        request: Arc<Request>,
+        attempt: Attempt,
+    ) -> Result<Value, Fault> {
         let queue = if request.awaits_replicas() { &self.replicated } else { &self.ordinary };
         let (reply, answer) = oneshot::channel();
         queue.try_send(Call { request, attempt, reply }).map_err(|error| match error {

@@ -46,7 +46,9 @@ impl Announcer {
                 for (namespace, payload) in payloads {
                     let mut publish = Box::new(redis::cmd("PUBLISH"));
                     publish.arg(channel(&router, &namespace)).arg(payload);
-                    if let Err(error) = router.call(CARRIER, Request::Publish(publish)).await {
+                    if let Err(error) =
+                        router.call(CARRIER, &Request::Publish(publish).into()).await
+                    {
                         tracing::debug!(%error, "announcements were lost");
                     }
                 }

@@ -1,5 +1,7 @@
 //! What is asked of a server, and how that can go wrong.
 
+use std::sync::Arc;
+
 use redis::{Cmd, ServerError, Value};
 use seshen_core::store::{Expect, Failure, Key, Known, Put, Swap, Touch, Urgency};
 use tokio::sync::oneshot;
@@ -7,7 +9,6 @@ use tokio::sync::oneshot;
 use crate::error::Cause;
 use crate::url::Address;
 
-#[derive(Clone)]
 pub(crate) enum Request {
     Record(Operation),
     /// A command that changes nothing, and so may be repeated.
@@ -17,7 +18,6 @@ pub(crate) enum Request {
 }
 
 /// One call of the store port on one record.
-#[derive(Clone)]
 pub(crate) struct Operation {
     pub(crate) key: Key,
     pub(crate) action: Action,
@@ -25,7 +25,6 @@ pub(crate) struct Operation {
     pub(crate) large: bool,
 }
 
-#[derive(Clone)]
 pub(crate) enum Action {
     Load(Option<Known>),
     Touch(Touch),
@@ -91,7 +90,8 @@ pub(crate) struct Attempt {
 
 /// A request on its way to one server.
 pub(crate) struct Call {
-    pub(crate) request: Request,
+    /// Shared with the caller, who may have to send it again.
+    pub(crate) request: Arc<Request>,
     pub(crate) attempt: Attempt,
     /// Dropping this reports [`Fault::Lost`].
     pub(crate) reply: oneshot::Sender<Result<Value, Fault>>,

@@ -80,7 +80,11 @@ impl Router {
     }
 
     /// Gets a request answered. A swap is sent again only after a refusal, so it applies once.
-    pub(crate) async fn call(&self, shard: Shard, request: Request) -> Result<Value, StoreError> {
+    pub(crate) async fn call(
+        &self,
+        shard: Shard,
+        request: &Arc<Request>,
+    ) -> Result<Value, StoreError> {
         let (mut with_source, mut importer, mut in_doubt) = (false, None, false);
         let mut retries = Retries::default();
         let (failure, cause) = loop {

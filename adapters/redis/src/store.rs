@@ -90,48 +90,52 @@ impl RedisStore {
     }
 
     /// Sets the due time of a record that `create` has made, unless it has been replaced since.
-    async fn list(&self, key: &Key, create: Swap) -> Result<(), StoreError> {
-        let Some(put) = create.put else { return Ok(()) };
+    async fn list(&self, create: &Request) -> Result<(), StoreError> {
+        let Request::Record(Operation { key, action, .. }) = create else { return Ok(()) };
+        let Some(put) = action.put() else { return Ok(()) };
         let expect = Expect::Version(put.record.version);
-        let put = Some(Put { may_keep_due: false, ..put });
+        let put = Some(Put { may_keep_due: false, ..put.clone() });
         let rewrite = Action::Swap(Swap { expect, put, urgency: Urgency::Cleanup });
-        let outcome = self.perform(key, rewrite).await;
-        outcome.map(drop).map_err(|error| StoreError::new(Failure::Indeterminate, error))
+        let reply = self.0.router.call(Shard::of(&key.id), &self.request(key, rewrite)).await;
+        reply.map(drop).map_err(|error| StoreError::new(Failure::Indeterminate, error))
     }
 
-    async fn perform(&self, key: &Key, action: Action) -> Result<Outcome, StoreError> {
-        let Inner { router, sizes, .. } = &*self.0;
-        // A plain load gets the value back whatever its version.
-        let known = if let Action::Load(known) = action { known } else { None };
-        let operation = Operation { key: *key, action, large: sizes.is_large(&key.id) };
-        match router.call(Shard::of(&key.id), Request::Record(operation)).await? {
+    fn request(&self, key: &Key, action: Action) -> Arc<Request> {
+        let sizes = &self.0.sizes;
+        if let Some(put) = action.put() {
+            sizes.note(&key.id, put.record.data.len());
+        }
+        Arc::new(Request::Record(Operation { key: *key, action, large: sizes.is_large(&key.id) }))
+    }
+
+    /// Reads a reply. A plain load gets the value back even if its version is the `known` one.
+    fn outcome(
+        &self,
+        key: &Key,
+        known: Option<Known>,
+        reply: Value,
+    ) -> Result<Outcome, StoreError> {
+        match reply {
             Value::Int(accessed) => Ok(Outcome::Met(Timestamp::from_millis(accessed as u64))),
-            reply if reply == CREATED_UNLISTED => Ok(Outcome::Unlisted),
             Value::Nil => Ok(Outcome::Unmet(None)),
             Value::BulkString(value) => {
                 let stored =
                     Stored::decode(&value).map_err(|cause| Cause::at(key, cause).unavailable())?;
-                sizes.note(&key.id, stored.data.len());
+                self.0.sizes.note(&key.id, stored.data.len());
                 Ok(match known.is_some_and(|known| known.version == stored.version()) {
                     true => Outcome::Met(stored.accessed),
                     false => Outcome::Unmet(Some(stored.to_record())),
                 })
             }
-            _ => Err(unknown_reply()),
+            _ => Err(StoreError::new(Failure::Indeterminate, "Redis replied in an unknown form")),
         }
     }
-}
-
-fn unknown_reply() -> StoreError {
-    StoreError::new(Failure::Indeterminate, "Redis replied in an unknown form")
 }
 
 /// Whether a record was as an action expected.
 enum Outcome {
     /// It was. After a load, this is its last access.
     Met(Timestamp),
-    /// It was absent and is now created, but the index may not have its due time.
-    Unlisted,
     /// It was not, and this is what is there.
     Unmet(Option<Record>),
 }
@@ -146,27 +150,30 @@ impl SendStore for RedisStore {
     }
 
     async fn load(&self, key: &Key, known: Option<Known>) -> Result<Loaded, StoreError> {
-        Ok(match self.perform(key, Action::Load(known)).await? {
+        let request = self.request(key, Action::Load(known));
+        let reply = self.0.router.call(Shard::of(&key.id), &request).await?;
+        Ok(match self.outcome(key, known, reply)? {
             Outcome::Met(accessed) => Loaded::Unchanged { accessed },
             Outcome::Unmet(record) => record.map_or(Loaded::Missing, Loaded::Found),
-            Outcome::Unlisted => return Err(unknown_reply()),
         })
     }
 
     async fn swap(&self, key: &Key, swap: Swap) -> Result<Swapped, StoreError> {
-        if let Some(put) = &swap.put {
-            self.0.sizes.note(&key.id, put.record.data.len());
+        let request = self.request(key, Action::Swap(swap));
+        let reply = self.0.router.call(Shard::of(&key.id), &request).await?;
+        if reply == CREATED_UNLISTED {
+            return Box::pin(self.list(&request)).await.map(|()| Swapped::Applied);
         }
-        match self.perform(key, Action::Swap(swap.clone())).await? {
-            Outcome::Met(_) => {}
-            Outcome::Unlisted => Box::pin(self.list(key, swap)).await?,
-            Outcome::Unmet(record) => return Ok(Swapped::Conflict(record)),
-        }
-        Ok(Swapped::Applied)
+        Ok(match self.outcome(key, None, reply)? {
+            Outcome::Met(_) => Swapped::Applied,
+            Outcome::Unmet(record) => Swapped::Conflict(record),
+        })
     }
 
     async fn touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError> {
-        Ok(matches!(self.perform(key, Action::Touch(touch)).await?, Outcome::Met(_)))
+        let request = self.request(key, Action::Touch(touch));
+        let reply = self.0.router.call(Shard::of(&key.id), &request).await?;
+        Ok(matches!(self.outcome(key, None, reply)?, Outcome::Met(_)))
     }
 
     async fn due(&self, query: Due) -> Result<Page, StoreError> {

@@ -159,7 +159,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             revision.promote();
             revision.touch();
             revision.note_login();
-            Ok((Action::Put(joiner.pending.finish(revision)?), Some(claim)))
+            Ok((Action::Put(joiner.pending.finish(&mut revision)?), Some(claim)))
         });
         Ok(decided.await?.zip(turn.held().cloned()))
     }

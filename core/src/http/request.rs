@@ -86,8 +86,8 @@ impl HttpRules {
         &self,
         headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
         peer: Option<IpAddr>,
-    ) -> State {
-        let mut state = State::default();
+    ) -> Box<State> {
+        let mut state = Box::<State>::default();
         let by_header = self.transport == Transport::Header;
         state.origin.carrier = if by_header { Carrier::Header } else { Carrier::Cookie };
         let mut forwarded = Vec::new();

@@ -3,6 +3,8 @@ use alloc::string::String;
 use core::fmt;
 use core::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::request::Carrier;
 use crate::node::Node;
 use crate::session::{Outbox, Pending, State};
@@ -78,10 +80,15 @@ impl<P: Platform, S: Store> Session<P, S> {
     #[inline]
     pub fn try_respond(&self, status: u16) -> Option<Reply> {
         let node = self.node();
-        self.0.in_place(|state| {
+        let unchanged = self.0.in_place(|state| {
             node.discard_after(status, state);
             (state.pending.is_empty() && !node.owes_token(state)).then(|| node.reply(state))
-        })
+        });
+        // With no store, a commit waits only before it has begun, and so can be given up.
+        if unchanged.is_some() || node.policy.has_store {
+            return unchanged;
+        }
+        self.respond(status).now_or_never()
     }
 }
 

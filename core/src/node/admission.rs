@@ -2,7 +2,7 @@
 
 use alloc::boxed::Box;
 
-use super::{Action, Node, Revision};
+use super::{Action, Node, Revision, Turn};
 use crate::accounts::Seat;
 use crate::cache::Slot;
 use crate::lifecycle::{Activity, Upkeep, Visit};
@@ -36,6 +36,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         let Some(row) = shard.get(slot).filter(|row| !row.suspect) else {
             return (!policy.has_store).then_some(Admission::Refused);
         };
+        row.snapshot.prefetch();
         let claim = match policy.visit(&row.snapshot, claim, activity, now) {
             Visit::Stranger => return Some(Admission::Refused),
             Visit::Welcome(claim, Upkeep::Nothing) => claim,
@@ -52,14 +53,16 @@ impl<P: Platform, S: Store> Node<P, S> {
 
     pub(crate) async fn admit(&self, claim: &Claim, activity: Activity) -> Result<Admission> {
         let (admission, vacated) = self.examine(*claim, activity).await?;
-        self.free_seat(claim.id, vacated).await;
-        if let Admission::Granted(_, session) = &admission
-            && self.may_evict()
-            && Box::pin(self.end_if_unlisted(claim.id, session)).await?
-        {
-            return Ok(Admission::Refused);
+        if vacated.is_none() && !self.may_evict() {
+            return Ok(admission);
         }
-        Ok(admission)
+        Box::pin(async move {
+            self.free_seat(claim.id, vacated).await;
+            let Admission::Granted(_, session) = &admission else { return Ok(admission) };
+            let unlisted = self.end_if_unlisted(claim.id, session).await?;
+            Ok(if unlisted { Admission::Refused } else { admission })
+        })
+        .await
     }
 
     pub(super) fn may_evict(&self) -> bool {
@@ -80,62 +83,66 @@ impl<P: Platform, S: Store> Node<P, S> {
         mut claim: Claim,
         activity: Activity,
     ) -> Result<(Admission, Option<Seat>)> {
-        let slot = Slot::session(claim.id);
-        let mut turn = self.turn(slot).await?;
+        let mut turn = self.turn(Slot::session(claim.id)).await?;
         let version = |held: &Snapshot| held.record.version;
         let (copy, access) = (turn.held().map(version), turn.now.max(turn.arrived));
         loop {
-            let Some(held) = turn.held() else {
-                if turn.current {
-                    return Ok((Admission::Refused, None));
-                }
-                turn.load(None).await?;
-                continue;
+            let hit = copy == turn.held().map(version);
+            let visit = match turn.held() {
+                Some(held) => self.policy.visit(held, &claim, activity, turn.arrived),
+                None => Visit::Stranger,
             };
-            let hit = copy == Some(version(held));
-            let accepted = match self.policy.visit(held, &claim, activity, turn.arrived) {
+            let served = match visit {
                 // The swap checks the copy, so a token's first return takes one round trip too.
-                Visit::Welcome(accepted, Upkeep::Rewrite) => {
-                    let action = Action::Put(Revision::of(&self.policy, held, access).returned());
-                    turn.keep();
-                    match turn.act(action).await {
-                        // A full store keeps nobody from reading; the session stays new.
-                        Err(Error::Store(error)) if error.failure() == Failure::Full => {
-                            claim.source = Source::HandedOut;
-                            None
-                        }
-                        applied => applied?.then_some(accepted),
-                    }
+                Visit::Welcome(_, Upkeep::Rewrite) => {
+                    Box::pin(self.record_return(&mut turn, &mut claim, access)).await?
                 }
-                Visit::Welcome(accepted, upkeep) if !turn.current => {
-                    turn.load((upkeep == Upkeep::Touch).then_some(access)).await?;
-                    (turn.held().map(version) == copy && hit).then_some(accepted)
+                _ if !turn.current => {
+                    let touch = matches!(visit, Visit::Welcome(_, Upkeep::Touch));
+                    turn.load(touch.then_some(access)).await?;
+                    hit && copy == turn.held().map(version)
                 }
-                _ if !turn.current => turn.load(None).await.map(|()| None)?,
-                Visit::Welcome(accepted, Upkeep::Nothing) => Some(accepted),
-                Visit::Welcome(accepted, Upkeep::Touch) => {
+                Visit::Welcome(_, Upkeep::Nothing) => true,
+                Visit::Welcome(_, Upkeep::Touch) => {
                     turn.touch(Some(access), None).await?;
-                    turn.current.then_some(accepted)
+                    turn.current
                 }
                 Visit::Stranger => return Ok((Admission::Refused, None)),
                 Visit::Superseded => return Ok((Admission::Superseded, None)),
                 Visit::Expired => {
-                    let seat = held.meta().seat();
-                    if turn.act(Action::End(Reason::Expired)).await? {
+                    let seat = turn.held().and_then(|held| held.meta().seat());
+                    if Box::pin(turn.act(Action::End(Reason::Expired))).await? {
                         return Ok((Admission::Refused, seat));
                     }
-                    None
+                    false
                 }
             };
-            if let Some(accepted) = accepted {
+            if let (true, Visit::Welcome(accepted, _)) = (served, visit) {
                 turn.keep();
-                self.count(slot, |stats| {
-                    stats.cache_hits += u64::from(hit);
-                    stats.cache_misses += u64::from(!hit);
-                });
+                turn.hit = Some(hit);
                 let granted = turn.into_held().map(|held| Admission::Granted(accepted, held));
                 return Ok((granted.unwrap_or(Admission::Refused), None));
             }
+        }
+    }
+
+    /// Stores that a token has come back, and says whether the turn's copy was right.
+    async fn record_return(
+        &self,
+        turn: &mut Turn<'_, P, S>,
+        claim: &mut Claim,
+        access: Timestamp,
+    ) -> Result<bool> {
+        let Some(held) = turn.held() else { return Ok(false) };
+        let action = Action::Put(Revision::of(&self.policy, held, access).returned());
+        turn.keep();
+        match turn.act(action).await {
+            // A full store keeps nobody from reading; the session stays new.
+            Err(Error::Store(error)) if error.failure() == Failure::Full => {
+                claim.source = Source::HandedOut;
+                Ok(false)
+            }
+            applied => applied,
         }
     }
 

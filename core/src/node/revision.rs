@@ -34,10 +34,12 @@ impl Policy {
 
 impl<'a> Revision<'a> {
     /// A change that is not the session's own doing, and so is no use of it.
+    #[inline]
     pub(crate) fn of(policy: &'a Policy, base: &'a Snapshot, now: Timestamp) -> Self {
         Self::new(policy, base.meta(), Some(base), now)
     }
 
+    #[inline]
     pub(crate) fn creating(
         policy: &'a Policy,
         claim: &Claim,
@@ -64,6 +66,7 @@ impl<'a> Revision<'a> {
         Ok(revision)
     }
 
+    #[inline]
     fn new(policy: &'a Policy, meta: Meta<'a>, base: Option<&'a Snapshot>, now: Timestamp) -> Self {
         let accessed = base.map_or(now, Snapshot::accessed);
         let (urgency, hastened, news) = (Urgency::Ordinary, false, News::default());
@@ -129,11 +132,15 @@ impl<'a> Revision<'a> {
     }
 
     /// Finishes a revision that changes no attribute.
-    pub(crate) fn finish(self) -> Draft {
+    pub(crate) fn finish(mut self) -> Draft {
         self.encode(&Changes::default(), &LocalChanges::default())
     }
 
-    pub(crate) fn finish_with(self, changes: &Changes, locals: &LocalChanges) -> Result<Draft> {
+    pub(crate) fn finish_with(
+        &mut self,
+        changes: &Changes,
+        locals: &LocalChanges,
+    ) -> Result<Draft> {
         let limit = self.policy.max_session_size.max(self.table().size());
         let draft = self.encode(changes, locals);
         // Other requests may have added to the session since each insert was measured.
@@ -145,7 +152,7 @@ impl<'a> Revision<'a> {
         self.base.map(Snapshot::table).unwrap_or_default()
     }
 
-    fn encode(mut self, changes: &Changes, locals: &LocalChanges) -> Draft {
+    fn encode(&mut self, changes: &Changes, locals: &LocalChanges) -> Draft {
         let policy = self.policy;
         self.meta.previous.take_if(|previous| self.now >= previous.until);
         let (data, outline) = record::encode_session(&self.meta, self.table(), changes);

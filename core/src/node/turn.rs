@@ -10,7 +10,7 @@ use super::{Action, Node};
 use crate::cache::{Row, Shard, Slot, Ticket};
 use crate::record::{Snapshot, Stage, Unreadable};
 use crate::store::{
-    Expect, Failure, Kind, Known, Loaded, Record, Store, Swap, Swapped, Touch, Urgency,
+    Expect, Failure, Kind, Known, Loaded, Record, Store, Swap, Swapped, Touch, Urgency, Version,
 };
 use crate::{Error, EventKind, Incident, Platform, Result, Timestamp};
 
@@ -28,6 +28,8 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     pub(super) current: bool,
     /// Whether the cache has a row for the record, which is then kept equal to `held`.
     pub(super) cached: bool,
+    /// Whether that row was in doubt when the turn began.
+    was_suspect: bool,
     /// Whether the store's latest answer in this turn was a good one.
     pub(super) confirmed: bool,
     /// Whether a swap has been sent whose outcome is not known.
@@ -35,6 +37,8 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     /// How long the next store call may take.
     budget: Duration,
     pub(super) conflicts: u32,
+    /// If the turn has served a read, whether the cached copy did.
+    pub(super) hit: Option<bool>,
 }
 
 impl<P: Platform, S: Store> Node<P, S> {
@@ -51,10 +55,12 @@ impl<P: Platform, S: Store> Node<P, S> {
                 held: None,
                 current: false,
                 cached: false,
+                was_suspect: false,
                 confirmed: false,
                 in_doubt: false,
                 budget: self.policy.store_timeout,
                 conflicts: 0,
+                hit: None,
             };
             if turn.ticket == 0 {
                 turn.begin(&mut shard, false);
@@ -83,9 +89,10 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         let policy = &self.node.policy;
         self.current = !policy.has_store;
         if let Some(Row { snapshot, suspect, .. }) = shard.get(self.slot) {
+            snapshot.prefetch();
             self.current = !snapshot.stored || (!*suspect && (confirmed || !policy.cluster));
             self.held = Some(snapshot.clone());
-            self.cached = true;
+            (self.cached, self.was_suspect) = (true, *suspect);
         }
     }
 
@@ -157,22 +164,28 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             let version = found.as_ref().map(|record| record.version);
             let (false, Some(version)) = (self.adopt(found)?, version) else { return Ok(()) };
 
-            node.count(self.slot, |stats| stats.corrupt += 1);
-            self.current = true;
-            if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
+            if Box::pin(self.remove_corrupt(store, version)).await? {
                 return Ok(());
             }
-            let removal =
-                Swap { expect: Expect::Version(version), put: None, urgency: Urgency::Cleanup };
-            if self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await?
-                == Swapped::Applied
-            {
-                node.platform.report(Incident::Corrupt(self.slot.id));
-                return Ok(());
-            }
-            self.count_conflict()?;
             touch = None;
         }
+    }
+
+    /// Returns false if the record has changed since it was found corrupt.
+    async fn remove_corrupt(&mut self, store: &S, version: Version) -> Result<bool> {
+        let (node, key) = (self.node, self.node.key(self.slot));
+        node.count(self.slot, |stats| stats.corrupt += 1);
+        self.current = true;
+        if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
+            return Ok(true);
+        }
+        let removal =
+            Swap { expect: Expect::Version(version), put: None, urgency: Urgency::Cleanup };
+        match self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await? {
+            Swapped::Applied => node.platform.report(Incident::Corrupt(self.slot.id)),
+            Swapped::Conflict(_) => return self.count_conflict().map(|()| false),
+        }
+        Ok(true)
     }
 
     /// Moves the record's times forward. If it has changed meanwhile, `held` is no longer current.
@@ -209,6 +222,9 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     fn note_access(&mut self, accessed: Timestamp) {
         self.current = true;
         let Some(held) = &mut self.held else { return };
+        if accessed <= held.accessed() && !self.was_suspect {
+            return;
+        }
         held.record.accessed = held.accessed().max(accessed);
         if let Some(row) = self.node.cache.shard(self.slot).get(self.slot) {
             row.snapshot.record.accessed = row.snapshot.accessed().max(accessed);
@@ -292,10 +308,17 @@ impl<P: Platform, S> Drop for Turn<'_, P, S> {
         {
             (row.suspect, row.snapshot.stored) = (true, true);
         }
+        match self.hit {
+            Some(true) => shard.stats.cache_hits += 1,
+            Some(false) => shard.stats.cache_misses += 1,
+            None => {}
+        }
         let confirmed = self.confirmed && self.current;
         let next =
             shard.leave(self.slot, self.ticket, || confirmed.then(|| self.node.platform.now()));
         drop(shard);
-        next.into_iter().for_each(core::task::Waker::wake);
+        if let Some(next) = next {
+            next.wake();
+        }
     }
 }

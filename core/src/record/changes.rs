@@ -109,7 +109,7 @@ impl Changes {
     }
 
     fn find(&self, name: &str) -> Result<usize, usize> {
-        self.index.binary_search_by(|range| self.entry(range).name().cmp(name.as_bytes()))
+        self.index.binary_search_by(|range| self.entry(range).order(name.as_bytes()))
     }
 }
 

@@ -30,6 +30,13 @@ impl<'a> Entry<'a> {
         self.split().map_or(&[], |(name, _)| name)
     }
 
+    /// Most names differ in their first byte, which spares a call.
+    #[inline]
+    pub(super) fn order(self, other: &[u8]) -> Ordering {
+        let name = self.name();
+        name.first().cmp(&other.first()).then_with(|| name.cmp(other))
+    }
+
     /// `None` in an entry of [`Changes`] that removes the attribute.
     pub(super) fn value(self) -> Option<&'a [u8]> {
         self.split().map(|(_, value)| value).filter(|value| !value.is_empty())
@@ -62,7 +69,7 @@ impl<'a> Table<'a> {
         while low < high {
             let middle = low.midpoint(high);
             let entry = self.entry(middle);
-            match entry.name().cmp(name.as_bytes()) {
+            match entry.order(name.as_bytes()) {
                 Ordering::Less => low = middle + 1,
                 Ordering::Equal => return entry.value(),
                 Ordering::Greater => high = middle,
@@ -96,10 +103,10 @@ impl<'a> Table<'a> {
     fn merge(self, changes: &Changes, mut keep: impl FnMut(Entry<'_>)) {
         let mut old = self.entries().peekable();
         for change in changes.entries() {
-            while let Some(entry) = old.next_if(|entry| entry.name() < change.name()) {
+            while let Some(entry) = old.next_if(|entry| entry.order(change.name()).is_lt()) {
                 keep(entry);
             }
-            old.next_if(|entry| entry.name() == change.name());
+            old.next_if(|entry| entry.order(change.name()).is_eq());
             if change.value().is_some() {
                 keep(change);
             }

@@ -1,5 +1,6 @@
 //! Shares one [`State`] among a handle's clones. A call that must wait takes the state with it.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::future::poll_fn;
 use core::ops::{Deref, DerefMut};
@@ -15,26 +16,26 @@ pub(crate) struct Desk<P: Platform, S> {
 }
 
 struct Drawer {
-    /// `None` while it is on loan.
-    state: Option<State>,
+    /// `None` while it is on loan. The box keeps loans, and the futures that hold them, small.
+    state: Option<Box<State>>,
     waiting: Vec<Waker>,
 }
 
 /// The state, until this is dropped.
 pub(crate) struct Loan<'a, P: Platform, S> {
     desk: &'a Desk<P, S>,
-    state: Option<State>,
+    state: Option<Box<State>>,
 }
 
 impl<P: Platform, S> Desk<P, S> {
-    pub(crate) fn new(node: Arc<Node<P, S>>, state: State) -> Self {
+    pub(crate) fn new(node: Arc<Node<P, S>>, state: Box<State>) -> Self {
         Self { node, drawer: Lock::<P, _>::new(Drawer { state: Some(state), waiting: Vec::new() }) }
     }
 
     /// Runs `work` on the state where it lies, unless it is on loan.
     #[inline]
     pub(crate) fn in_place<R>(&self, work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
-        self.drawer.lock().state.as_mut().and_then(work)
+        self.drawer.lock().state.as_deref_mut().and_then(work)
     }
 
     pub(crate) fn borrow(&self) -> impl Future<Output = Loan<'_, P, S>> {
@@ -77,6 +78,8 @@ impl<P: Platform, S> Drop for Loan<'_, P, S> {
     fn drop(&mut self) {
         let mut drawer = self.desk.drawer.lock();
         drawer.state = self.state.take();
-        drawer.waiting.drain(..).for_each(Waker::wake);
+        while let Some(waker) = drawer.waiting.pop() {
+            waker.wake();
+        }
     }
 }

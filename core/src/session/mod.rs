@@ -58,7 +58,7 @@ impl Committed {
 }
 
 impl<P: Platform, S: Store> Session<P, S> {
-    pub(crate) fn new(node: Arc<Node<P, S>>, state: State) -> Self {
+    pub(crate) fn new(node: Arc<Node<P, S>>, state: Box<State>) -> Self {
         Self(Arc::new(Desk::new(node, state)))
     }
 

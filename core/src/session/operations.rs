@@ -51,13 +51,27 @@ impl<P: Platform, S: Store> Node<P, S> {
         if self.glance(state, activity) {
             return Ok(());
         }
-        let Some(first) = state.claim else { return Ok(()) };
-        let mut best = (first, self.admit(&first, activity).await?);
-        for spare in state.spares.iter().filter(|_| first.epoch.is_none()) {
+        let Some(first) = &state.claim else { return Ok(()) };
+        let admission = self.admit(first, activity).await?;
+        if state.spares.is_empty() || first.epoch.is_some() {
+            state.see(*first, admission, activity);
+            return Ok(());
+        }
+        Box::pin(self.try_spares((*first, admission), state, activity)).await
+    }
+
+    /// Takes the first of the request's tokens that opens a session.
+    async fn try_spares(
+        &self,
+        mut best: (Claim, Admission),
+        state: &mut State,
+        activity: Activity,
+    ) -> Result<()> {
+        for spare in &state.spares {
             if matches!(best.1, Admission::Granted(..)) {
                 break;
             }
-            match Box::pin(self.admit(spare, activity)).await? {
+            match self.admit(spare, activity).await? {
                 Admission::Refused => {}
                 admission => best = (*spare, admission),
             }
@@ -94,7 +108,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     fn action(
         &self,
         pending: &Pending,
-        revision: Revision<'_>,
+        revision: &mut Revision<'_>,
         held: Option<&Snapshot>,
     ) -> Result<Action> {
         Ok(match held {
@@ -144,13 +158,13 @@ impl<P: Platform, S: Store> Node<P, S> {
             if pending.rotate && claim.source != Source::Fresh {
                 revision.rotate(&mut claim, Rotation::Privileged, random(&self.platform)?);
             } else if !((rotate || renew || recut) && revision.catch_up(&mut claim)) {
-                return Ok((self.action(pending, revision, held)?, (claim, false)));
+                return Ok((self.action(pending, &mut revision, held)?, (claim, false)));
             } else if rotate {
                 revision.rotate(&mut claim, Rotation::Periodic, random(&self.platform)?);
             } else {
                 revision.meta.resent = Some(now);
             }
-            Ok((Action::Put(pending.finish(revision)?), (claim, true)))
+            Ok((Action::Put(pending.finish(&mut revision)?), (claim, true)))
         });
         let (claim, send_token) = decided.await.inspect_err(|error| state.heed(error))?;
         state.pending = Pending::default();
@@ -185,7 +199,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     ) -> Result<R> {
         let (mut turn, writer) = self.writer(state).await?;
         let decided = turn.decide(|held, now| {
-            let revision = self.revise(&writer, state, held, now)?;
+            let revision = &mut self.revise(&writer, state, held, now)?;
             let mut change = Pending::default();
             let outcome = edit(state.pending.value(held, name), held, &mut change)?;
             let nothing = writer.creating && change.is_empty();

@@ -66,7 +66,7 @@ impl Pending {
     }
 
     /// Lays all but the rotation over a revision.
-    pub(crate) fn finish(&self, mut revision: Revision<'_>) -> Result<Draft> {
+    pub(crate) fn finish(&self, revision: &mut Revision<'_>) -> Result<Draft> {
         if let Some(limits) = self.limits {
             revision.set_limits(limits);
         }

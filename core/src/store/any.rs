@@ -2,7 +2,7 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::fmt;
 
-use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 
 use super::{
     Due, Key, Known, Loaded, Namespace, Notices, Page, SendStore, StoreError, Swap, Swapped, Touch,
@@ -25,19 +25,20 @@ impl fmt::Debug for AnyStore {
     }
 }
 
-#[async_trait]
+/// A call's own future in a box. An `async fn` around it would copy its arguments on every request.
+type Call<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+
 trait DynStore: Send + Sync {
     fn shared(&self) -> bool;
     fn evicts(&self) -> bool;
-    async fn dyn_load(&self, key: &Key, known: Option<Known>) -> Result<Loaded, StoreError>;
-    async fn dyn_swap(&self, key: &Key, swap: Swap) -> Result<Swapped, StoreError>;
-    async fn dyn_touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError>;
-    async fn dyn_due(&self, query: Due) -> Result<Page, StoreError>;
+    fn dyn_load<'a>(&'a self, key: &'a Key, known: Option<Known>) -> Call<'a, Loaded>;
+    fn dyn_swap<'a>(&'a self, key: &'a Key, swap: Swap) -> Call<'a, Swapped>;
+    fn dyn_touch<'a>(&'a self, key: &'a Key, touch: Touch) -> Call<'a, bool>;
+    fn dyn_due(&self, query: Due) -> Call<'_, Page>;
     fn dyn_announce(&self, namespace: &Namespace, message: &[u8]);
     fn dyn_watch(&self, namespace: &Namespace) -> Option<Notices>;
 }
 
-#[async_trait]
 impl<S: SendStore> DynStore for S {
     fn shared(&self) -> bool {
         self.is_shared()
@@ -47,20 +48,20 @@ impl<S: SendStore> DynStore for S {
         self.may_evict()
     }
 
-    async fn dyn_load(&self, key: &Key, known: Option<Known>) -> Result<Loaded, StoreError> {
-        self.load(key, known).await
+    fn dyn_load<'a>(&'a self, key: &'a Key, known: Option<Known>) -> Call<'a, Loaded> {
+        Box::pin(self.load(key, known))
     }
 
-    async fn dyn_swap(&self, key: &Key, swap: Swap) -> Result<Swapped, StoreError> {
-        self.swap(key, swap).await
+    fn dyn_swap<'a>(&'a self, key: &'a Key, swap: Swap) -> Call<'a, Swapped> {
+        Box::pin(self.swap(key, swap))
     }
 
-    async fn dyn_touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError> {
-        self.touch(key, touch).await
+    fn dyn_touch<'a>(&'a self, key: &'a Key, touch: Touch) -> Call<'a, bool> {
+        Box::pin(self.touch(key, touch))
     }
 
-    async fn dyn_due(&self, query: Due) -> Result<Page, StoreError> {
-        self.due(query).await
+    fn dyn_due(&self, query: Due) -> Call<'_, Page> {
+        Box::pin(self.due(query))
     }
 
     fn dyn_announce(&self, namespace: &Namespace, message: &[u8]) {

@@ -38,7 +38,7 @@ fn a_new_session_and_its_token() {
     #[rustfmt::skip]
     let fields = [
         "01 01",                                            // format; new
-        "01 699cacdb4c39d8e0bb1223352765a7f7",              // the secret's hash
+        "01 10 699cacdb4c39d8e0bb1223352765a7f7",           // the secret's hash
         "00", T, T,                                         // epoch, created, issued
         "00 00 00 00 00 00 00 00",                          // nothing else
         "08000000 0e000000",                                // two offsets
@@ -72,15 +72,15 @@ fn a_logged_in_session_its_tokens_its_list_and_its_tombstone() {
     #[rustfmt::skip]
     let fields = [
         "01 02",                                            // format; normal
-        "01 b8d1747f5b3c427c93007500bebb4336",              // the secret's hash
+        "01 10 b8d1747f5b3c427c93007500bebb4336",           // the secret's hash
         "01", T, T, "00",                                   // epoch, created, issued, not resent
-        "01 699cacdb4c39d8e0bb1223352765a7f7",              // the previous secret's hash,
+        "01 10 699cacdb4c39d8e0bb1223352765a7f7",           // the previous secret's hash,
         ID, "b0e2a7f9c132 00",                              // its salt, its window, and that it opens nothing
         limits, account, "00",                              // no login in progress
-        "41 01",                                            // one pair of tokens:
-        "594fe9230c45d8e5f27e0225c1798c9d 01 02",           // its family and terms,
-        "5e6ffd04854569d94e52163e218af2f3 81f8a5f9c132",    // access,
-        "e361a1f9084181bdd8513f86ba77be5a 82f8a5f9c132",    // refresh,
+        "44 01",                                            // one pair of tokens:
+        "10 594fe9230c45d8e5f27e0225c1798c9d 01 02",        // its family and terms,
+        "10 5e6ffd04854569d94e52163e218af2f3 81f8a5f9c132", // access,
+        "10 e361a1f9084181bdd8513f86ba77be5a 82f8a5f9c132", // refresh,
         "00 00",                                            // and no predecessors
         client,
     ];

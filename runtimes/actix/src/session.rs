@@ -5,9 +5,8 @@ use actix_web::dev::Payload;
 use actix_web::error::ErrorInternalServerError;
 use actix_web::{FromRequest, HttpMessage, HttpRequest};
 use seshen_tokio::Tokio;
-use seshen_tokio::store::AnyStore;
 
-type Handle = seshen_tokio::core::Session<Tokio, AnyStore>;
+type Handle = seshen_tokio::core::Session<Tokio, seshen_tokio::Measured>;
 
 /// One request's session. Its methods are those of [the core's handle](seshen_tokio::core::Session).
 ///

@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use futures_util::future::BoxFuture;
 use http::header::{CACHE_CONTROL, SET_COOKIE, VARY};
 use http::{Extensions, HeaderName, HeaderValue, Request, Response, StatusCode};
 use pin_project_lite::pin_project;
@@ -49,7 +50,7 @@ pub struct SessionService<S> {
 impl<S, In, Out> Service<Request<In>> for SessionService<S>
 where
     S: Service<Request<In>, Response = Response<Out>>,
-    Out: Default + 'static,
+    Out: Default + Send + 'static,
 {
     type Response = Response<Out>;
     type Error = S::Error;
@@ -77,70 +78,63 @@ fn peer(extensions: &Extensions) -> Option<IpAddr> {
     extensions.get().map(SocketAddr::ip)
 }
 
-type Commit = Pin<Box<dyn Future<Output = Reply> + Send>>;
-
 pin_project! {
     /// The future of a [`SessionService`].
     pub struct ResponseFuture<F, B> {
         #[pin]
         handler: F,
         session: Option<Session>,
-        commit: Option<(Commit, Response<B>)>,
+        commit: Option<BoxFuture<'static, Response<B>>>,
     }
 }
 
 impl<F, B, E> Future for ResponseFuture<F, B>
 where
     F: Future<Output = Result<Response<B>, E>>,
-    B: Default + 'static,
+    B: Default + Send + 'static,
 {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let (mut commit, response) = match this.commit.take() {
-            Some(begun) => begun,
-            None => {
-                let response = ready!(this.handler.poll(cx))?;
-                let Some(session) = this.session.take() else { return Poll::Ready(Ok(response)) };
-                let status = response.status().as_u16();
-                if let Some(reply) = session.try_respond(status) {
-                    return Poll::Ready(Ok(finish(response, reply)));
-                }
-                (Box::pin(async move { session.respond(status).await }) as Commit, response)
-            }
-        };
-        let Poll::Ready(reply) = commit.as_mut().poll(cx) else {
-            *this.commit = Some((commit, response));
-            return Poll::Pending;
-        };
-        Poll::Ready(Ok(finish(response, reply)))
+        if let Some(commit) = this.commit {
+            return commit.as_mut().poll(cx).map(Ok);
+        }
+        let mut response = ready!(this.handler.poll(cx))?;
+        let Some(session) = this.session.take() else { return Poll::Ready(Ok(response)) };
+        let status = response.status().as_u16();
+        if let Some(reply) = session.try_respond(status) {
+            finish(&mut response, reply);
+            return Poll::Ready(Ok(response));
+        }
+        let commit = Box::pin(async move {
+            finish(&mut response, session.respond(status).await);
+            response
+        });
+        this.commit.insert(commit).as_mut().poll(cx).map(Ok)
     }
 }
 
 #[inline]
-fn finish<B: Default + 'static>(mut response: Response<B>, reply: Reply) -> Response<B> {
+fn finish<B: Default + 'static>(response: &mut Response<B>, reply: Reply) {
     if let Some(error) = &reply.error {
-        response = failure(error);
+        *response = failure(error);
     }
     let headers = response.headers_mut();
-    for header in reply.headers() {
-        match header {
-            Header::Vary(Cow::Borrowed(names)) => {
-                _ = headers.append(VARY, HeaderValue::from_static(names))
-            }
-            Header::Vary(Cow::Owned(names)) => _ = headers.append(VARY, value(names)),
-            Header::SetCookie(cookie) => _ = headers.append(SET_COOKIE, secret(cookie)),
-            Header::Token { name, token } => {
-                let name = HeaderName::try_from(name).expect("the core checks the header's name");
-                headers.insert(name, secret(token));
-            }
-            Header::NoStore => {
-                _ = headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"))
-            }
+    reply.headers().for_each(|header| match header {
+        Header::Vary(Cow::Borrowed(names)) => {
+            _ = headers.append(VARY, HeaderValue::from_static(names))
         }
-    }
-    response
+        Header::Vary(Cow::Owned(names)) => _ = headers.append(VARY, value(names)),
+        Header::SetCookie(cookie) => _ = headers.append(SET_COOKIE, secret(cookie)),
+        Header::Token { name, token } => {
+            let name = HeaderName::try_from(name).expect("the core checks the header's name");
+            headers.insert(name, secret(token));
+        }
+        Header::NoStore => {
+            _ = headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") })
+        }
+    });
 }
 
 fn value(text: String) -> HeaderValue {

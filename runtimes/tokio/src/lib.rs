@@ -54,3 +54,4 @@ pub use self::platform::Tokio;
 pub use self::rejection::{Rejection, Result};
 pub use self::session::Session;
 pub use self::sessions::Sessions;
+pub use self::telemetry::Measured;

@@ -6,13 +6,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
-use seshen_core::store::AnyStore;
 use tokio::runtime::Handle;
 use tokio::task::{AbortHandle, spawn_blocking};
 
-use crate::{Event, Tokio};
+use crate::{Event, Measured, Tokio};
 
-type Subscription = seshen_core::Subscription<Tokio, AnyStore>;
+type Subscription = seshen_core::Subscription<Tokio, Measured>;
 
 /// A listener that has been added. Dropping this leaves it running.
 #[derive(Clone, Debug)]

@@ -1,10 +1,8 @@
 use std::ops::Deref;
 
-use seshen_core::store::AnyStore;
+use crate::{Measured, Tokio};
 
-use crate::Tokio;
-
-type Handle = seshen_core::Session<Tokio, AnyStore>;
+type Handle = seshen_core::Session<Tokio, Measured>;
 
 /// One request's session. Its methods are those of [the core's handle](seshen_core::Session).
 ///

@@ -13,7 +13,7 @@ use crate::listener::{self, Listener};
 use crate::telemetry::{self, Measured};
 use crate::{Config, Error, Event, SessionLayer, Settings, SetupError, Tokio};
 
-pub(crate) type Manager = seshen_core::Sessions<Tokio, AnyStore>;
+pub(crate) type Manager = seshen_core::Sessions<Tokio, Measured>;
 
 /// A session manager on tokio. It also has the methods of [the core's manager](seshen_core::Sessions).
 ///
@@ -63,7 +63,7 @@ impl Sessions {
         platform: Tokio,
     ) -> Result<Self, SetupError> {
         let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
-        let measured = store.clone().map(Measured::new).map(AnyStore::new);
+        let measured = store.clone().map(Measured::new);
         let manager = Manager::with_optional_store(settings, platform, measured)?;
         let housekeeper = runtime.spawn({
             let manager = manager.clone();

@@ -1,7 +1,6 @@
 use futures_util::future::BoxFuture;
 use http::Response;
 use seshen_tokio::core::{self, Result};
-use seshen_tokio::store::AnyStore;
 use seshen_tokio::{Session, Tokio};
 
 type Answering = BoxFuture<'static, Result<Response<String>>>;
@@ -18,7 +17,7 @@ impl Handler {
     }
 
     /// Runs it on the session that the framework extracted. Pass its error on with `?`.
-    pub fn run(self, session: &core::Session<Tokio, AnyStore>) -> Answering {
+    pub fn run(self, session: &core::Session<Tokio, seshen_tokio::Measured>) -> Answering {
         self.0(session.clone().into())
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 
-pub(crate) use self::store::Measured;
+pub use self::store::Measured;
 use crate::Reason;
 use crate::sessions::Manager;
 

@@ -1,3 +1,5 @@
+use std::cell::Cell;
+use std::fmt;
 use std::sync::OnceLock;
 use std::time::Instant;
 
@@ -6,16 +8,18 @@ use seshen_core::store::{
     AnyStore, Due, Key, Kind, Known, Loaded, Namespace, Notices, Page, SendStore, StoreError, Swap,
     Swapped, Touch, Urgency,
 };
-use tracing::{Instrument, debug_span};
+use tracing::{Instrument, Level, Span, debug_span, span_enabled};
 
-/// One manager's store, with a span and a latency for each call.
-pub(crate) struct Measured {
+/// The store as a manager on tokio reaches it: any store, with a span and a latency for each call.
+pub struct Measured {
     store: AnyStore,
     /// Registered once, so that a call neither builds labels nor looks anything up.
     meters: OnceLock<Meters>,
 }
 
 struct Meters {
+    /// Whether a recorder takes the latencies. If none does, no call reads the clock.
+    timed: bool,
     load: Histogram,
     swap: Histogram,
     touch: Histogram,
@@ -36,7 +40,10 @@ impl Measured {
             let call = |call: &'static str| {
                 histogram!(duration, "namespace" => namespace.to_string(), "call" => call)
             };
+            let timed = Cell::new(false);
+            call("load").record_many(Witness(&timed), 0);
             Meters {
+                timed: timed.get(),
                 load: call("load"),
                 swap: call("swap"),
                 touch: call("touch"),
@@ -47,26 +54,42 @@ impl Measured {
     }
 }
 
+impl fmt::Debug for Measured {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+/// A histogram asks for its value only if a recorder is behind it.
+struct Witness<'a>(&'a Cell<bool>);
+
+impl IntoF64 for Witness<'_> {
+    fn into_f64(self) -> f64 {
+        self.0.set(true);
+        0.0
+    }
+}
+
+impl Meters {
+    fn start<'a>(&self, histogram: &'a Histogram) -> Option<Stopwatch<'a>> {
+        self.timed.then(|| Stopwatch(histogram, Instant::now()))
+    }
+}
+
 /// Records when dropped, because a call that times out never returns.
 struct Stopwatch<'a>(&'a Histogram, Instant);
 
-impl<'a> Stopwatch<'a> {
-    fn start(histogram: &'a Histogram) -> Self {
-        Self(histogram, Instant::now())
-    }
-}
-
 impl Drop for Stopwatch<'_> {
     fn drop(&mut self) {
-        self.0.record(&*self);
+        self.0.record(self.1.elapsed());
     }
 }
 
-/// With no recorder this is never asked for, which spares a reading of the clock.
-impl IntoF64 for &Stopwatch<'_> {
-    fn into_f64(self) -> f64 {
-        self.1.elapsed().as_secs_f64()
-    }
+/// A disabled span is not free: with tracing's `log` feature, it asks the logger at every poll.
+macro_rules! span_if_wanted {
+    ($($span:tt)*) => {
+        if span_enabled!(Level::DEBUG) { debug_span!($($span)*) } else { Span::none() }
+    };
 }
 
 impl SendStore for Measured {
@@ -79,8 +102,9 @@ impl SendStore for Measured {
     }
 
     async fn load(&self, key: &Key, known: Option<Known>) -> Result<Loaded, StoreError> {
-        let _running = Stopwatch::start(&self.meters(&key.namespace).load);
-        self.store.load(key, known).instrument(debug_span!("seshen.load", %key)).await
+        let meters = self.meters(&key.namespace);
+        let _running = meters.start(&meters.load);
+        self.store.load(key, known).instrument(span_if_wanted!("seshen.load", %key)).await
     }
 
     async fn swap(&self, key: &Key, swap: Swap) -> Result<Swapped, StoreError> {
@@ -91,20 +115,22 @@ impl SendStore for Measured {
         {
             meters.size.record(put.record.data.len() as f64);
         }
-        let _running = Stopwatch::start(&meters.swap);
-        let span = debug_span!("seshen.swap", %key, urgency = ?swap.urgency);
+        let _running = meters.start(&meters.swap);
+        let span = span_if_wanted!("seshen.swap", %key, urgency = ?swap.urgency);
         self.store.swap(key, swap).instrument(span).await
     }
 
     async fn touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError> {
-        let _running = Stopwatch::start(&self.meters(&key.namespace).touch);
-        self.store.touch(key, touch).instrument(debug_span!("seshen.touch", %key)).await
+        let meters = self.meters(&key.namespace);
+        let _running = meters.start(&meters.touch);
+        self.store.touch(key, touch).instrument(span_if_wanted!("seshen.touch", %key)).await
     }
 
     async fn due(&self, query: Due) -> Result<Page, StoreError> {
-        let _running = Stopwatch::start(&self.meters(&query.namespace).due);
+        let meters = self.meters(&query.namespace);
+        let _running = meters.start(&meters.due);
         let span =
-            debug_span!("seshen.due", namespace = %query.namespace, kind = query.kind.name());
+            span_if_wanted!("seshen.due", namespace = %query.namespace, kind = query.kind.name());
         self.store.due(query).instrument(span).await
     }
 
