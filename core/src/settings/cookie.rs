@@ -22,7 +22,7 @@ settings! {
         /// Whether scripts are barred from reading it. Default true.
         http_only: bool,
         /// Whether requests from other sites carry it. Default [`SameSite::Lax`].
-        same_site: SameSite,
+        same_site: SameSite = "typed::some_choice",
         /// Keeps it after the browser closes, until it is unused for this long.
         max_age: Duration = "typed::some_duration",
         /// Whether it is kept apart for each top-level site that embeds this one. Default false.
@@ -37,13 +37,10 @@ settings! {
 #[serde(rename_all = "snake_case")]
 pub enum SameSite {
     /// None of them.
-    #[serde(alias = "Strict")]
     Strict,
     /// Top-level navigations by GET.
-    #[serde(alias = "Lax")]
     Lax,
     /// All of them.
-    #[serde(alias = "None")]
     None,
 }
 

@@ -71,7 +71,7 @@ settings! {
     /// ```
     pub struct Settings {
         /// Replaces the defaults of the sizes and times that are not set.
-        preset: Preset,
+        preset: Preset = "typed::some_choice",
         /// Keeps this manager's records apart from others' in the same store. Default `seshen`.
         namespace: Namespace,
         /// A suffix for tokens, by which a sticky load balancer knows this node.
@@ -113,7 +113,7 @@ settings! {
         /// Whether a session's first change is stored at once, not at the commit. Default false.
         save_on_create: bool,
         /// When changes are stored. Default [`WriteMode::OnCommit`].
-        write_mode: WriteMode,
+        write_mode: WriteMode = "typed::some_choice",
         /// Whether new anonymous sessions reach the store. If not, a restart loses them. Default true.
         persist_new: bool,
         /// Whether a corrupt session record is deleted. It is never served. Default true.
@@ -131,7 +131,7 @@ settings! {
         /// Ends and rotations always are.
         announce_all: bool,
         /// What carries the token. Default [`Transport::Cookie`].
-        transport: Transport,
+        transport: Transport = "typed::some_choice",
         /// The header of [`Transport::Header`]. Default `X-Auth-Token`.
         header_name: String as impl Into<String>,
         /// The cookie of [`Transport::Cookie`].

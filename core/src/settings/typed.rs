@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use serde::de::{Deserialize, Deserializer, Error, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, IntoDeserializer, Visitor};
 
 /// Reads `5s`, `5000ms`, `1m`, `1h 30m`, or a bare number of seconds.
 pub fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
@@ -41,6 +41,14 @@ pub(super) fn some_text<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
     deserializer.deserialize_any(Text("text")).map(Some)
+}
+
+/// Reads one of an enum's words, in any case. By way of text, so that an error lists them.
+pub(super) fn some_choice<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let word = deserializer.deserialize_any(Text("a word"))?;
+    T::deserialize(word.trim().to_lowercase().replace('-', "_").into_deserializer()).map(Some)
 }
 
 pub(super) fn entries<'de, D: Deserializer<'de>, T: Deserialize<'de>>(

@@ -52,6 +52,13 @@ fn durations_are_typed_as_people_type_them() {
 }
 
 #[test]
+fn a_word_is_read_in_any_case() {
+    let cookie = CookieSettings::default().same_site(seshen_tokio::SameSite::Strict);
+    let expected = Settings::default().preset(Preset::PublicWeb).cookie(cookie);
+    assert_eq!(settings("preset = 'Public-Web'\ncookie.same_site = 'STRICT'"), expected);
+}
+
+#[test]
 fn sizes_take_units() {
     for (form, bytes) in [("'64 KiB'", 65_536), ("'1MB'", 1_000_000), ("4096", 4096)] {
         let expected = Settings::default().max_session_size(bytes);
@@ -99,7 +106,7 @@ fn a_mistake_is_named() {
     refused("max_active_sessions = 50.000", &[], &["max_active_sessions", "integer"]);
     refused("realms.shop.refuse = 2.5", &[], &["2.5", "integer"]);
     refused("max_cache_size = 'big'", &[], &["max_cache_size"]);
-    refused("preset = 'huge'", &[], &["preset", "huge"]);
+    refused("preset = 'huge'", &[], &["preset", "huge", "public_web"]);
     refused("namespace = 'A B'", &[], &["namespace"]);
     refused("store = 'mysql://db'", &[], &["store", "file:DIR"]);
     refused("max_idle = 5s", &[], &["line 1"]);
