@@ -64,7 +64,15 @@ impl<P: Platform, S: Store> Sessions<P, S> {
         store: Option<S>,
     ) -> Result<Self, InvalidSetting> {
         let policy = Policy::new(settings, store.as_ref())?;
-        Ok(Self { node: Arc::new(Node::new(policy, platform, store)) })
+        Ok(Self::start(policy, platform, store))
+    }
+
+    pub(crate) fn start(policy: Policy, platform: P, store: Option<S>) -> Self {
+        Self { node: Arc::new(Node::new(policy, platform, store)) }
+    }
+
+    pub(crate) fn node(&self) -> &Arc<Node<P, S>> {
+        &self.node
     }
 
     /// A handle on the session of `token`. With none, or one that opens nothing, a write starts one.

@@ -51,6 +51,12 @@ pub enum Incident<'a> {
     /// Background work failed. A later sweep does it again.
     #[error("housekeeping failed: {0}")]
     Housekeeping(&'a dyn core::error::Error),
+    /// The store has been down for `fallback_after`.
+    #[error("requests get node-local sessions until the store is back: {0}")]
+    FallbackBegan(&'a dyn core::error::Error),
+    /// The store answers again.
+    #[error("the store is back, and the node-local sessions have been ended")]
+    FallbackEnded,
 }
 
 pub(crate) fn random<const N: usize>(rng: &impl Rng) -> Result<[u8; N], NoEntropy> {

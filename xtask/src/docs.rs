@@ -32,3 +32,9 @@ mod settings {}
 
 #[doc = include_str!("../../docs/testing.md")]
 mod testing {}
+
+#[doc = include_str!("../../docs/guarantees.md")]
+mod guarantees {}
+
+#[doc = include_str!("../../README.md")]
+mod readme {}

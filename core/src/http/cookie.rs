@@ -5,6 +5,7 @@ use core::time::Duration;
 use crate::Timestamp;
 use crate::record::Meta;
 
+#[derive(Clone)]
 pub(crate) struct CookieRules {
     pub(crate) name: String,
     pub(crate) path: String,

@@ -14,6 +14,7 @@ pub(crate) use self::request::Origin;
 pub use self::response::{Header, Reply};
 use crate::Transport;
 
+#[derive(Clone)]
 pub(crate) struct HttpRules {
     pub(crate) transport: Transport,
     pub(crate) header_name: String,

@@ -23,8 +23,8 @@ use crate::settings::Policy;
 use crate::store::{NoStore, Store};
 use crate::token::{Purpose, Source};
 use crate::{
-    Account, Arc, AttributeName, Error, Id, Limits, LoggedIn, Login, Platform, Result, SessionInfo,
-    Token, TokenPair, TokenTerms, WriteMode, value,
+    Account, Arc, AttributeName, Error, Id, Limits, LoggedIn, Login, Outage, Platform, Result,
+    SessionInfo, Token, TokenPair, TokenTerms, WriteMode, value,
 };
 
 /// One client's session, for one request or job. Clones share their state.
@@ -186,6 +186,13 @@ impl<P: Platform, S: Store> Session<P, S> {
             Ok(!normal && !state.pending.promote)
         })
         .await
+    }
+
+    /// `Some` if the store is down and this is a node-local session, as `fallback_after` allows.
+    pub async fn outage(&self) -> Option<Outage> {
+        let mut state = self.0.borrow().await;
+        state.used = true;
+        state.outage
     }
 
     /// Creates the session now if there is none, and returns its id.

@@ -10,9 +10,11 @@ use crate::lifecycle::{Activity, Rotation, Visit};
 use crate::node::{Action, Admission, Node, Revision, Turn};
 use crate::platform::random;
 use crate::record::{Meta, Snapshot};
-use crate::store::{Store, Urgency};
+use crate::store::{Failure, Store, StoreError, Urgency};
 use crate::token::{Claim, Purpose, Secret, Source};
-use crate::{Error, LoggedIn, Login, Platform, Reason, Result, Timestamp, TokenPair, TokenTerms};
+use crate::{
+    Error, LoggedIn, Login, Outage, Platform, Reason, Result, Timestamp, TokenPair, TokenTerms,
+};
 
 /// The right to write to a handle's session, or to create it.
 #[derive(Clone, Copy)]
@@ -266,6 +268,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         }
         (state.claim, state.spares, state.pending) = Default::default();
         (state.sight, state.outbox) = (Sight::Nothing, Outbox::Removal);
+        // The stored session will work again after the outage, and the user must know that.
+        if state.outage == Some(Outage::Unchecked) {
+            return Err(StoreError::from(Failure::Unavailable).into());
+        }
         Ok(())
     }
 

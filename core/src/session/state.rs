@@ -6,7 +6,7 @@ use crate::node::{Admission, Draft, Revision};
 use crate::record::{Changes, Local, LocalChanges, Snapshot, Table};
 use crate::settings::Policy;
 use crate::token::{Claim, Source};
-use crate::{AttributeName, Error, Limits, Result, value};
+use crate::{AttributeName, Error, Limits, Outage, Result, value};
 use alloc::vec::Vec;
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub(crate) struct State {
     /// Further tokens that the request carried, to try if the first opens nothing.
     pub(crate) spares: Vec<Claim>,
     pub(crate) origin: Origin,
+    /// Set if the request was given to the fallback.
+    pub(crate) outage: Option<Outage>,
     pub(crate) sight: Sight,
     pub(crate) pending: Pending,
     pub(crate) outbox: Outbox,

@@ -108,6 +108,10 @@ settings! {
         rotation_window: Duration = "typed::some_duration",
         /// Fails a call that the store has not answered in this long. Default 5 seconds.
         store_timeout: Duration = "typed::some_duration",
+        /// Gives requests node-local sessions once the store has been down this long. Off by default.
+        ///
+        /// A runtime's layer does so through a [`Fallback`](crate::Fallback).
+        fallback_after: Duration = "typed::some_duration",
         /// Whether other nodes use the store, so that every read checks it. Default: if it is shared.
         cluster: bool,
         /// Whether a session's first change is stored at once, not at the commit. Default false.

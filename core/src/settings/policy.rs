@@ -10,6 +10,7 @@ use crate::token::is_route;
 use crate::{Limits, SeatLimit};
 
 /// Checked settings, with every default filled in.
+#[derive(Clone)]
 pub(crate) struct Policy {
     pub(crate) namespace: Namespace,
     pub(crate) route: Option<String>,
@@ -28,6 +29,7 @@ pub(crate) struct Policy {
     pub(crate) rotate_every: Option<Duration>,
     pub(crate) rotation_window: Duration,
     pub(crate) store_timeout: Duration,
+    pub(crate) fallback_after: Option<Duration>,
     pub(crate) has_store: bool,
     pub(crate) cluster: bool,
     pub(crate) save_on_create: bool,
@@ -117,6 +119,7 @@ impl Policy {
             rotate_every,
             rotation_window: set.rotation_window.unwrap_or(window),
             store_timeout: unbounded("store_timeout", set.store_timeout, 5)?,
+            fallback_after: set.fallback_after,
             has_store,
             cluster,
             save_on_create: set.save_on_create.unwrap_or(false),
@@ -136,6 +139,14 @@ impl Policy {
             non_persistent: set.non_persistent,
             realms: set.realms,
         })
+    }
+
+    /// The same rules with no store, under a cookie that leaves the stored session's alone.
+    pub(crate) fn for_fallback(&self) -> Self {
+        let mut local = self.clone();
+        (local.has_store, local.cluster, local.grace_period) = (false, false, Duration::ZERO);
+        local.http.cookie.name.push_str("-local");
+        local
     }
 
     pub(crate) fn is_non_persistent(&self, name: &str) -> bool {

@@ -37,8 +37,8 @@ pub use seshen_core as core;
 pub use seshen_core::{
     Account, Announcement, Attribute, AttributeName, Clock, Committed, CookieSettings, Error,
     Event, EventKind, Id, InvalidId, InvalidSetting, Json, Limits, LoggedIn, Login, Milestone,
-    Postcard, Preset, Reason, Rng, SameSite, SeatLimit, SessionInfo, SessionPage, Settings, Stats,
-    Timestamp, Token, TokenPair, TokenTerms, Transport, WriteMode, store,
+    Outage, Postcard, Preset, Reason, Rng, SameSite, SeatLimit, SessionInfo, SessionPage, Settings,
+    Stats, Timestamp, Token, TokenPair, TokenTerms, Transport, WriteMode, store,
 };
 #[cfg(feature = "file")]
 pub use seshen_file as file;

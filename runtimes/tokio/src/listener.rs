@@ -1,17 +1,36 @@
 //! Runs each listener in a task of its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
+use futures_util::future::select;
 use tokio::runtime::Handle;
 use tokio::task::{AbortHandle, spawn_blocking};
 
 use crate::{Event, Measured, Tokio};
 
 type Subscription = seshen_core::Subscription<Tokio, Measured>;
+
+/// The events of a manager, and of its fallback if it has one.
+pub(crate) struct Events {
+    pub(crate) own: Subscription,
+    pub(crate) local: Option<Subscription>,
+}
+
+impl Events {
+    async fn next(&mut self) -> Event {
+        let Some(local) = &mut self.local else { return self.own.next().await };
+        select(pin!(local.next()), pin!(self.own.next())).await.factor_first().0
+    }
+
+    fn try_next(&mut self) -> Option<Event> {
+        self.local.as_mut().and_then(Subscription::try_next).or_else(|| self.own.try_next())
+    }
+}
 
 /// A listener that has been added. Dropping this leaves it running.
 #[derive(Clone, Debug)]
@@ -35,7 +54,7 @@ impl Listener {
 
 pub(crate) fn blocking(
     runtime: &Handle,
-    mut events: Subscription,
+    mut events: Events,
     mut listener: impl FnMut(Event) + Send + 'static,
 ) -> Listener {
     let removed = Arc::<AtomicBool>::default();
@@ -60,7 +79,7 @@ pub(crate) fn blocking(
 
 pub(crate) fn asynchronous<F: Future<Output = ()> + Send + 'static>(
     runtime: &Handle,
-    mut events: Subscription,
+    mut events: Events,
     mut listener: impl FnMut(Event) -> F + Send + 'static,
 ) -> Listener {
     let removed = Arc::<AtomicBool>::default();

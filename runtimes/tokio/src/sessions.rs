@@ -1,19 +1,21 @@
+use std::net::IpAddr;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::join;
+use futures_util::future::{OptionFuture, join3};
 use parking_lot::Mutex;
 use seshen_core::store::{AnyStore, SendStore};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 use tracing::Instrument;
 
-use crate::listener::{self, Listener};
+use crate::listener::{self, Events, Listener};
 use crate::telemetry::{self, Measured};
 use crate::{Config, Error, Event, SessionLayer, Settings, SetupError, Tokio};
 
 pub(crate) type Manager = seshen_core::Sessions<Tokio, Measured>;
+type Fallback = seshen_core::Fallback<Tokio, Measured>;
 
 /// A session manager on tokio. It also has the methods of [the core's manager](seshen_core::Sessions).
 ///
@@ -24,6 +26,7 @@ pub struct Sessions(Arc<Running>);
 #[derive(Debug)]
 struct Running {
     manager: Manager,
+    fallback: Option<Arc<Fallback>>,
     /// As it was given. The manager reaches it through a wrapper that measures its calls.
     store: Option<AnyStore>,
     runtime: Handle,
@@ -65,14 +68,18 @@ impl Sessions {
         let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
         let measured = store.clone().map(Measured::new);
         let manager = Manager::with_optional_store(settings, platform, measured)?;
+        let fallback = Fallback::of(&manager).map(Arc::new);
         let housekeeper = runtime.spawn({
-            let manager = manager.clone();
+            let (manager, fallback) = (manager.clone(), fallback.clone());
             let namespace = manager.namespace();
-            async move { join(manager.housekeep(), telemetry::keep_publishing(&manager)).await }
-                .instrument(tracing::debug_span!(parent: None, "seshen.housekeeper", %namespace))
+            async move {
+                let fallback = OptionFuture::from(fallback.as_deref().map(Fallback::housekeep));
+                join3(manager.housekeep(), fallback, telemetry::keep_publishing(&manager)).await
+            }
+            .instrument(tracing::debug_span!(parent: None, "seshen.housekeeper", %namespace))
         });
         let (housekeeper, listeners) = (housekeeper.abort_handle(), Mutex::default());
-        Ok(Self(Arc::new(Running { manager, store, runtime, housekeeper, listeners })))
+        Ok(Self(Arc::new(Running { manager, fallback, store, runtime, housekeeper, listeners })))
     }
 
     /// The tower layer that gives each request its [`Session`](crate::Session) and commits it.
@@ -80,11 +87,29 @@ impl Sessions {
         SessionLayer::new(self.clone())
     }
 
+    /// A handle for an HTTP request, as the layer makes one: a node-local one during a fallback.
+    #[inline]
+    pub fn open_request<'a>(
+        &self,
+        headers: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+        peer: Option<IpAddr>,
+    ) -> seshen_core::Session<Tokio, Measured> {
+        match self.fallback() {
+            Some(fallback) => fallback.open_request(headers, peer),
+            None => self.0.manager.open_request(headers, peer),
+        }
+    }
+
+    /// What stands in during an outage of the store, if `fallback_after` is set.
+    pub fn fallback(&self) -> Option<&Fallback> {
+        self.0.fallback.as_deref()
+    }
+
     /// Calls `listener` with each of this node's events, in order, on a thread where it may block.
     ///
     /// A listener that is slow or panics holds up no request and no other listener.
     pub fn listen(&self, listener: impl FnMut(Event) + Send + 'static) -> Listener {
-        self.keep(listener::blocking(&self.0.runtime, self.subscribe(), listener))
+        self.keep(listener::blocking(&self.0.runtime, self.events(), listener))
     }
 
     /// Like [`listen`](Self::listen), but awaits the listener's future before the next event.
@@ -92,7 +117,7 @@ impl Sessions {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.keep(listener::asynchronous(&self.0.runtime, self.subscribe(), listener))
+        self.keep(listener::asynchronous(&self.0.runtime, self.events(), listener))
     }
 
     /// Its store, which a manager with another namespace can share.
@@ -115,6 +140,11 @@ impl Sessions {
         let drained = self.drain().await;
         self.0.stop();
         drained
+    }
+
+    fn events(&self) -> Events {
+        let local = self.fallback().map(|fallback| fallback.local().subscribe());
+        Events { own: self.subscribe(), local }
     }
 
     fn keep(&self, listener: Listener) -> Listener {

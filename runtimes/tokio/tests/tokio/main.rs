@@ -3,6 +3,7 @@
 #[cfg(feature = "axum-login")]
 mod bridge;
 mod config;
+mod fallback;
 mod http_suite;
 mod hyper;
 mod listeners;
