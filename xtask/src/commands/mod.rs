@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod bench;
 mod conformance;
 mod simulate;
 mod test;
@@ -17,6 +18,7 @@ const TASKS: &[Task] = &[
     Task { name: "test", help: test::HELP, run: test::run },
     Task { name: "conformance", help: conformance::HELP, run: conformance::run },
     Task { name: "simulate", help: simulate::HELP, run: simulate::run },
+    Task { name: "bench", help: bench::HELP, run: bench::run },
 ];
 
 /// Runs the command that the arguments name.

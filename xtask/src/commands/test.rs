@@ -6,7 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use pico_args::Arguments;
 
-use super::conformance;
+use super::{bench, conformance};
 use crate::process::{Run, cargo};
 use crate::setup::{Target, Tool};
 use crate::workspace::{self, Package};
@@ -68,16 +68,17 @@ fn on_everything(verb: &str) -> Command {
     command
 }
 
-fn on_sqlite(verb: &str) -> Command {
+/// For a crate that is a workspace of its own.
+fn apart(dir: &str, verb: &str) -> Command {
     let mut command = cargo(verb);
-    command.current_dir(workspace::root().join(SQLITE));
+    command.current_dir(workspace::root().join(dir));
     command.env("CARGO_TARGET_DIR", workspace::target_dir());
     command
 }
 
 fn fmt() -> Result<()> {
     cargo("fmt").args(["--all", "--check"]).run()?;
-    on_sqlite("fmt").arg("--check").run()
+    [SQLITE, bench::DIR].into_iter().try_for_each(|dir| apart(dir, "fmt").arg("--check").run())
 }
 
 fn boundaries() -> Result<()> {
@@ -85,7 +86,8 @@ fn boundaries() -> Result<()> {
 }
 
 fn clippy() -> Result<()> {
-    on_everything("clippy").arg("--all-targets").args(DENY_WARNINGS).run()
+    on_everything("clippy").arg("--all-targets").args(DENY_WARNINGS).run()?;
+    apart(bench::DIR, "clippy").args(DENY_WARNINGS).run()
 }
 
 fn tests() -> Result<()> {
@@ -97,9 +99,9 @@ fn tests() -> Result<()> {
 }
 
 fn sqlite() -> Result<()> {
-    on_sqlite("clippy").arg("--all-targets").args(DENY_WARNINGS).run()?;
-    on_sqlite("test").arg("--doc").run()?;
-    conformance::prove([("sqlite".to_owned(), on_sqlite("test"))])
+    apart(SQLITE, "clippy").arg("--all-targets").args(DENY_WARNINGS).run()?;
+    apart(SQLITE, "test").arg("--doc").run()?;
+    conformance::prove([("sqlite".to_owned(), apart(SQLITE, "test"))])
 }
 
 fn doc() -> Result<()> {
