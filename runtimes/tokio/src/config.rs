@@ -71,7 +71,9 @@ impl FromStr for StoreUrl {
             Some(("file", dir)) if !dir.is_empty() => {
                 Ok(Self::File(dir.strip_prefix("//").unwrap_or(dir).into()))
             }
-            Some((scheme, _)) if scheme.starts_with("redis") => Ok(Self::Redis(text.into())),
+            Some((scheme, _)) if scheme.starts_with("redis") || scheme.starts_with("valkey") => {
+                Ok(Self::Redis(text.into()))
+            }
             _ => Err("a store is `memory`, `file:DIR`, or a URL such as `redis://HOST:PORT`"),
         }
     }

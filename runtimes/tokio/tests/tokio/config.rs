@@ -59,6 +59,13 @@ fn a_word_is_read_in_any_case() {
 }
 
 #[test]
+fn every_scheme_of_the_redis_store_is_passed_on() {
+    for url in ["redis://a", "rediss+cluster://a", "valkey://a", "valkeys+sentinel://a/service"] {
+        assert_eq!(url.parse(), Ok(StoreUrl::Redis(url.into())));
+    }
+}
+
+#[test]
 fn sizes_take_units() {
     for (form, bytes) in [("'64 KiB'", 65_536), ("'1MB'", 1_000_000), ("4096", 4096)] {
         let expected = Settings::default().max_session_size(bytes);
