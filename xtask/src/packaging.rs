@@ -6,10 +6,13 @@
 use std::fs;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::process::{Run, cargo};
 use crate::workspace::{self, Package};
+
+/// What each archive must hold a copy of. In a crate's directory the licences are symbolic links.
+const FROM_THE_ROOT: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 
 pub(crate) fn check(published: &[Package]) -> Result<()> {
     let target = workspace::target_dir();
@@ -31,6 +34,10 @@ pub(crate) fn check(published: &[Package]) -> Result<()> {
         // `-m` dates the files now, or cargo would take them for unchanged.
         let archive = target.join(format!("package/{dir}.crate"));
         Command::new("tar").arg("-xzmf").arg(archive).current_dir(&unpacked).run()?;
+        for file in FROM_THE_ROOT {
+            let packed = fs::read(unpacked.join(&dir).join(file)).unwrap_or_default();
+            ensure!(packed == fs::read(workspace::root().join(file))?, "{name} lacks {file}");
+        }
         manifest += &format!("patch.crates-io.{name}.path = '{dir}'\n");
     }
     fs::write(unpacked.join("Cargo.toml"), manifest)?;
