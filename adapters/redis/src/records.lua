@@ -83,6 +83,8 @@ for i = 1, #plan / 25 do
     replies[i] = accessed
   else
     if action == DELETE then
+      -- WAIT covers earlier writes only if this one reaches the replicas, which a no-op does not.
+      if high == ABSENT then call('SET', key, '') end
       call('DEL', key)
     elseif not created then
       if ttl == '' then call('SET', key, value) else call('SET', key, value, 'PX', ttl) end

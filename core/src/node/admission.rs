@@ -7,7 +7,7 @@ use crate::accounts::Seat;
 use crate::cache::Slot;
 use crate::lifecycle::{Activity, Upkeep, Visit};
 use crate::record::Snapshot;
-use crate::store::{Failure, Store};
+use crate::store::{Failure, Store, Urgency};
 use crate::token::{Claim, Source};
 use crate::{Error, Id, Platform, Reason, Result, Timestamp};
 
@@ -171,7 +171,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
     ) -> Result<Option<Ended>> {
         let mut turn = self.turn(Slot::session(id)).await?;
-        turn.decide(|held, now| {
+        let ended = turn.decide(|held, now| {
             let held = held.filter(|held| !held.is_ended());
             let Some((held, reason)) = held.and_then(|held| Some((held, verdict(held, now)?)))
             else {
@@ -180,8 +180,25 @@ impl<P: Platform, S: Store> Node<P, S> {
             let reason =
                 if now >= self.policy.deadline_of(held) { Reason::Expired } else { reason };
             Ok((Action::End(reason), Some(Ended { reason, seat: held.meta().seat() })))
-        })
-        .await
+        });
+        let ended = ended.await?;
+        if ended.is_none() && self.policy.cluster {
+            // No replica may have the earlier end yet. Writing it again waits for one.
+            turn.decide(|held, now| Ok((self.end_again(held, now), ()))).await?;
+        }
+        Ok(ended)
+    }
+
+    fn end_again(&self, held: Option<&Snapshot>, now: Timestamp) -> Action {
+        match held {
+            None => Action::Delete(Urgency::Ending),
+            Some(held) if held.is_ended() => {
+                let mut revision = Revision::of(&self.policy, held, now);
+                revision.urgency = Urgency::Ending;
+                Action::Put(revision.finish())
+            }
+            Some(_) => Action::Keep,
+        }
     }
 
     /// A live session, without counting as use of it and without caching it.

@@ -87,6 +87,25 @@ fn a_logout_that_no_replica_confirmed_says_so() {
 }
 
 #[test]
+fn a_second_attempt_at_an_end_succeeds_only_once_a_replica_has_it() {
+    // With a listener an end leaves a tombstone, and without one nothing.
+    for listens in [false, true] {
+        let w = World::new(Mode::Cluster, defaults());
+        let _listener = listens.then(|| w.a.subscribe());
+        let token = w.a.member("ada");
+        let id = w.a.list("ada").ok()[0].id();
+        let alone = w.faults.inject(Calls::of(Call::Swap), Fault::Unreplicated);
+        let logouts = [&w.a, &w.a, &w.b].map(|node| node.open(Some(&token)).logout().err());
+        for error in logouts.into_iter().chain([w.b.revoke(id).err()]) {
+            assert_matches!(error, Error::Store(e) if e.failure() == Failure::Unreplicated);
+        }
+        drop(alone);
+        w.b.open(Some(&token)).logout().ok();
+        assert!(!w.a.serves(&token));
+    }
+}
+
+#[test]
 fn a_full_store_keeps_nobody_from_reading() {
     for w in World::stored(defaults()) {
         let token = w.a.visitor();
