@@ -198,3 +198,19 @@ fn encrypted(files: &TlsFiles) -> Result<ConnectionInfo, ConnectError> {
 fn encrypted(_: &TlsFiles) -> Result<ConnectionInfo, ConnectError> {
     Err(ConnectError::config("a rediss URL needs the `tls` feature of seshen-redis"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connections_have_no_delay_and_keep_alive_unless_it_is_zero() {
+        let mut config = RedisConfig::new("redis://host");
+        for (keep_alive, probes) in [(config.keep_alive, true), (Duration::ZERO, false)] {
+            config.keep_alive = keep_alive;
+            let (dialer, _) = Dialer::new(&config).unwrap();
+            let tcp = dialer.for_sentinels(&config).template.tcp_settings().clone();
+            assert_eq!((tcp.nodelay(), tcp.keepalive().is_some()), (true, probes));
+        }
+    }
+}

@@ -117,6 +117,8 @@ pub(crate) enum Fault {
     Moved(Address),
     /// Another server has this key, of a slot that is migrating.
     Ask(Address),
+    /// The server is in a Cluster that is down, or is cut off from one that may go on without it.
+    ClusterDown(Cause),
     NoScript,
 }
 
@@ -137,10 +139,9 @@ impl Fault {
             "ASK" => target().map_or(Self::Again(cause), Self::Ask),
             "TRYAGAIN" | "READONLY" | "REDIRECT" => Self::Again(cause),
             "OOM" => Self::Final(Failure::Full, cause),
-            "BUSY" | "CLUSTERDOWN" | "CROSSSLOT" | "EXECABORT" | "LOADING" | "MASTERDOWN"
-            | "MISCONF" | "NOAUTH" | "NOPERM" | "NOREPLICAS" => {
-                Self::Final(Failure::Unavailable, cause)
-            }
+            "CLUSTERDOWN" => Self::ClusterDown(cause),
+            "BUSY" | "CROSSSLOT" | "EXECABORT" | "LOADING" | "MASTERDOWN" | "MISCONF"
+            | "NOAUTH" | "NOPERM" | "NOREPLICAS" => Self::Final(Failure::Unavailable, cause),
             _ => Self::Final(Failure::Indeterminate, cause),
         }
     }

@@ -107,6 +107,10 @@ impl Router {
                     cause
                 }
                 Fault::Again(cause) => cause,
+                Fault::ClusterDown(cause) => {
+                    self.context.trouble.notify_one();
+                    break (Failure::Unavailable, cause);
+                }
                 Fault::NoScript => {
                     with_source = true;
                     Cause::at(&node.address, "it has not cached the script")

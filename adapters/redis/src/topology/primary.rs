@@ -7,11 +7,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use redis::RedisResult;
 use redis::aio::MultiplexedConnection;
-use redis::{RedisResult, Value};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::diagnosis::Hello;
 use crate::dialer::{Dialer, within};
@@ -20,6 +20,8 @@ use crate::router::Router;
 use crate::url::Address;
 
 const POLL_PERIOD: Duration = Duration::from_millis(250);
+/// How long calls are refused for a promotion. One takes a second, unless it is going to fail.
+const PROMOTION_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) enum Witness {
@@ -34,9 +36,12 @@ pub(super) enum Witness {
 struct Claim {
     primary: Address,
     epoch: u64,
+    /// A replica is being promoted, so the primary would lose what it acknowledged now.
+    is_leaving: bool,
 }
 
 type Report = Result<Claim, Cause>;
+type Fields = HashMap<String, String>;
 
 pub(super) async fn follow(
     router: &Arc<Router>,
@@ -58,18 +63,24 @@ pub(super) async fn follow(
         reports[number] = Some(report);
     }
     let mut reports: Vec<Report> = reports.into_iter().flatten().collect();
-    let mut primary = elect(&reports).unwrap_or_else(|| Err(no_primary(&reports)));
+    let (mut epoch, mut primary) =
+        elect(&reports, 0).unwrap_or_else(|| (0, Err(no_primary(&reports))));
     router.assign(|_| primary.clone());
 
     let router = router.clone();
     tasks.spawn(async move {
         while let Some((number, report)) = receiver.recv().await {
             reports[number] = report;
+            // Those who missed a failover may outlast those who saw it. Their claim counts only when
+            // its primary is down, as it will be if Sentinels that were reset have chosen another.
+            let oldest = if router.has_gaps() { 0 } else { epoch };
             // With no word from anyone the last primary stays, and its node checks its role.
-            if let Some(elected) = elect(&reports).filter(|elected| *elected != primary) {
+            let Some((newest, elected)) = elect(&reports, oldest) else { continue };
+            epoch = newest;
+            if elected != primary {
                 match &elected {
                     Ok(server) => tracing::info!(%server, "Redis has a new primary"),
-                    Err(cause) => tracing::error!(%cause, "Redis has no single primary"),
+                    Err(cause) => tracing::warn!(%cause, "Redis has no primary to use"),
                 }
                 primary = elected;
                 router.assign(|_| primary.clone());
@@ -78,15 +89,21 @@ pub(super) async fn follow(
     });
 }
 
-/// The primary of the newest claims, if there are any.
-fn elect(reports: &[Report]) -> Option<Result<Address, Cause>> {
-    let claims = || reports.iter().flatten();
-    let newest = claims().max_by_key(|claim| claim.epoch)?;
-    let rival = claims().find(|claim| claim.epoch == newest.epoch && *claim != newest);
-    // Nodes that chose differently would each miss the other's logouts.
-    Some(rival.map_or(Ok(newest.primary.clone()), |rival| {
-        Err(Cause::new(format_args!("both {} and {} are primaries", rival.primary, newest.primary)))
-    }))
+/// The newest epoch that is claimed, unless it is before `oldest`, and its primary.
+fn elect(reports: &[Report], oldest: u64) -> Option<(u64, Result<Address, Cause>)> {
+    let claims = || reports.iter().flatten().filter(|claim| claim.epoch >= oldest);
+    let Claim { primary, epoch, .. } = claims().max_by_key(|claim| claim.epoch)?;
+    let objection = claims().filter(|claim| claim.epoch == *epoch).find_map(|claim| {
+        if claim.primary != *primary {
+            // Nodes that chose differently would each miss the other's logouts.
+            return Some(Cause::new(format_args!(
+                "both {} and {primary} are primaries",
+                claim.primary
+            )));
+        }
+        claim.is_leaving.then(|| Cause::at(primary, "a Sentinel is promoting its replica"))
+    });
+    Some((*epoch, objection.map_or(Ok(primary.clone()), Err)))
 }
 
 fn no_primary(reports: &[Report]) -> Cause {
@@ -118,14 +135,21 @@ impl Scout {
         let mut connection =
             self.dialer.connect(&self.address, move |_| herald.notify_one()).await?;
         if let Witness::Sentinel(_) = self.witness {
-            // The Sentinel that leads a failover names the new primary before it says "switch".
-            let subscribing = connection.subscribe(&["+switch-master", "+promoted-slave"]);
-            within(self.dialer.timeout, &self.address, subscribing).await?;
+            // The Sentinel that leads a failover tells of it well before it says "switch".
+            let events = ["+selected-slave", "+promoted-slave", "+switch-master"];
+            within(self.dialer.timeout, &self.address, connection.subscribe(&events)).await?;
         }
+        let mut steady_at = Instant::now();
         loop {
-            let claim =
+            let mut report =
                 within(self.dialer.timeout, &self.address, self.ask(&mut connection)).await?;
-            self.report(claim).await;
+            match &mut report {
+                Ok(Claim { is_leaving: leaving @ true, .. }) => {
+                    *leaving = steady_at.elapsed() < PROMOTION_LIMIT;
+                }
+                _ => steady_at = Instant::now(),
+            }
+            self.report(report).await;
             let _ = timeout(POLL_PERIOD, news.notified()).await;
         }
     }
@@ -133,7 +157,7 @@ impl Scout {
     async fn ask(&self, connection: &mut MultiplexedConnection) -> RedisResult<Report> {
         let Witness::Sentinel(service) = &self.witness else {
             return Ok(match Hello::ask(connection).await?.is_primary() {
-                true => Ok(Claim { primary: self.address.clone(), epoch: 0 }),
+                true => Ok(Claim { primary: self.address.clone(), epoch: 0, is_leaving: false }),
                 false => Err(Cause::at(&self.address, "it is a replica")),
             });
         };
@@ -141,16 +165,18 @@ impl Scout {
         for question in ["MASTER", "GET-MASTER-ADDR-BY-NAME", "MASTER"] {
             questions.cmd("SENTINEL").arg(question).arg(service);
         }
-        let epoch = |fields: &HashMap<String, Value>| {
-            fields.get("config-epoch").and_then(|epoch| redis::from_redis_value_ref(epoch).ok())
-        };
         loop {
-            let (before, (host, port), after): (_, (String, u16), _) =
+            let (before, (host, port), after): (Fields, (String, u16), Fields) =
                 questions.query_async(connection).await?;
             // Otherwise a failover came between the answers, and the address may be of either epoch.
-            if epoch(&before) == epoch(&after) {
-                let primary = self.address.peer(&host, port);
-                return Ok(Ok(Claim { primary, epoch: epoch(&after).unwrap_or(0) }));
+            if before.get("config-epoch") == after.get("config-epoch") {
+                let field = |name| after.get(name).map_or("", String::as_str);
+                let stage = field("failover-state");
+                return Ok(Ok(Claim {
+                    primary: self.address.peer(&host, port),
+                    epoch: field("config-epoch").parse().unwrap_or(0),
+                    is_leaving: stage.starts_with("send_") || stage == "wait_promotion",
+                }));
             }
         }
     }
@@ -170,21 +196,33 @@ mod tests {
     }
 
     fn claim(port: u16, epoch: u64) -> Report {
-        Ok(Claim { primary: server(port), epoch })
+        Ok(Claim { primary: server(port), epoch, is_leaving: false })
     }
 
     #[test]
     fn one_sentinel_that_saw_the_failover_outweighs_two_that_did_not() {
-        assert_eq!(elect(&[claim(1, 4), claim(2, 5), claim(1, 4)]), Some(Ok(server(2))));
+        assert_eq!(elect(&[claim(1, 4), claim(2, 5), claim(1, 4)], 4), Some((5, Ok(server(2)))));
+    }
+
+    #[test]
+    fn those_two_do_not_lead_back_when_it_falls_silent() {
+        assert_eq!(elect(&[claim(1, 4), Err(Cause::new("down")), claim(1, 4)], 5), None);
+    }
+
+    #[test]
+    fn a_promotion_counts_only_in_the_newest_epoch() {
+        let leaving = claim(1, 4).map(|claim| Claim { is_leaving: true, ..claim });
+        assert!(matches!(elect(&[leaving.clone(), claim(1, 4)], 0), Some((4, Err(_)))));
+        assert_eq!(elect(&[leaving, claim(2, 5)], 0), Some((5, Ok(server(2)))));
     }
 
     #[test]
     fn rivals_of_one_epoch_elect_nobody() {
-        assert!(matches!(elect(&[claim(1, 0), claim(2, 0)]), Some(Err(_))));
+        assert!(matches!(elect(&[claim(1, 0), claim(2, 0)], 0), Some((_, Err(_)))));
     }
 
     #[test]
     fn silence_changes_nothing() {
-        assert_eq!(elect(&[Err(Cause::new("down"))]), None);
+        assert_eq!(elect(&[Err(Cause::new("down"))], 0), None);
     }
 }
