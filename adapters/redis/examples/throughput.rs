@@ -70,11 +70,11 @@ impl Bench {
         }
     }
 
-    /// Microseconds for each request: elapsed, and of the server's processor time.
-    async fn measure(self: &Rc<Self>, server: &Server, work: Work, in_flight: usize) -> [f64; 2] {
+    /// Microseconds for each request: elapsed, and of this thread's and the server's processor time.
+    async fn measure(self: &Rc<Self>, server: &Server, work: Work, in_flight: usize) -> [f64; 3] {
         let cpu =
             || ["used_cpu_sys", "used_cpu_user"].map(|field| server.info::<f64>(field).unwrap());
-        let (cpu_before, began) = (cpu(), Instant::now());
+        let (cpu_before, own_before, began) = (cpu(), own_cpu(), Instant::now());
         self.next.set(0);
         let mut tasks = JoinSet::new();
         for bench in std::iter::repeat_n(self.clone(), in_flight) {
@@ -85,10 +85,16 @@ impl Bench {
             });
         }
         tasks.join_all().await;
-        let elapsed = began.elapsed().as_secs_f64();
+        let (elapsed, own) = (began.elapsed().as_secs_f64(), own_cpu() - own_before);
         let busy = cpu().iter().sum::<f64>() - cpu_before.iter().sum::<f64>();
-        [elapsed, busy].map(|seconds| seconds * 1e6 / SESSIONS as f64)
+        [elapsed, own, busy].map(|seconds| seconds * 1e6 / SESSIONS as f64)
     }
+}
+
+/// The seconds for which this thread has run, where the system tells that.
+fn own_cpu() -> f64 {
+    let stats = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    stats.split(' ').next().and_then(|nanos| nanos.parse().ok()).unwrap_or(f64::NAN) / 1e9
 }
 
 async fn run(in_flight: usize, pool_sizes: &[usize]) {
@@ -118,15 +124,15 @@ async fn run(in_flight: usize, pool_sizes: &[usize]) {
             }
         }
     }
-    println!(
-        "{in_flight} in flight; µs a request: best, median, and the server's in the best round"
-    );
+    println!("{in_flight} in flight; median µs a request: elapsed, client CPU, server CPU");
     for (pool_size, (_, samples)) in pool_sizes.iter().zip(benches) {
         for (work, mut samples) in works.into_iter().zip(samples) {
-            samples.sort_by(|a, b| a[0].total_cmp(&b[0]));
-            let ([best, server], [median, _]) = (samples[0], samples[ROUNDS / 2]);
+            let [elapsed, client, server] = [0, 1, 2].map(|column| {
+                samples.sort_by(|a, b| a[column].total_cmp(&b[column]));
+                samples[ROUNDS / 2][column]
+            });
             let work = format!("{work:?}");
-            println!("pool {pool_size:2}  {work:12} {best:6.2} {median:6.2} {server:6.2}");
+            println!("pool {pool_size:2}  {work:12} {elapsed:6.2} {client:6.2} {server:6.2}");
         }
     }
 }
