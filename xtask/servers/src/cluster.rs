@@ -1,3 +1,6 @@
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
 use redis::Value;
 
 use crate::port::Port;
@@ -5,10 +8,11 @@ use crate::{Server, hosts, wait_until};
 
 const SLOTS: usize = 16_384;
 
-/// A Redis Cluster whose nodes give up on each other after two seconds.
+/// A Redis Cluster. A busy machine causes no failover, until it [grows impatient](Self::grow_impatient).
 pub struct Cluster {
     /// The nodes: first the primaries, which share the slots evenly, then their replicas in turn.
     pub servers: Vec<Server>,
+    primaries: usize,
     _buses: Vec<Port>,
 }
 
@@ -21,7 +25,9 @@ impl Cluster {
             let bus = format!("cluster-port {}", bus.number);
             let own = [
                 "cluster-enabled yes",
+                // Nodes gossip at least twice in this time, so a short one forms the Cluster sooner.
                 "cluster-node-timeout 2000",
+                "cluster-replica-no-failover yes",
                 "cluster-allow-replica-migration no",
                 // Others learn of a replica only once its offset has moved.
                 "repl-ping-replica-period 1",
@@ -33,11 +39,11 @@ impl Cluster {
         for (index, server) in servers.iter().enumerate() {
             server.run(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
             if index < primaries {
-                let (first, end) = (SLOTS * index / primaries, SLOTS * (index + 1) / primaries);
+                let Range { start, end } = share(index, primaries);
                 server.run(&[
                     "CLUSTER",
                     "ADDSLOTSRANGE",
-                    &first.to_string(),
+                    &start.to_string(),
                     &(end - 1).to_string(),
                 ]);
             }
@@ -52,8 +58,8 @@ impl Cluster {
                 replica.try_query::<()>(&["CLUSTER", "REPLICATE", &primary]).is_ok()
             });
         }
-        let cluster = Self { servers, _buses: buses };
-        cluster.await_health();
+        let cluster = Self { servers, primaries, _buses: buses };
+        Self::await_health(&cluster.servers);
         for server in &cluster.servers {
             wait_until("every node knows the replicas", || {
                 let nodes: String = server.query(&["CLUSTER", "NODES"]);
@@ -61,15 +67,23 @@ impl Cluster {
             });
         }
         cluster.servers[..primaries].iter().for_each(|primary| primary.await_replicas(replicas));
+        cluster.set_node_timeout("60000");
+        for server in &cluster.servers {
+            server.run(&["CONFIG", "SET", "cluster-replica-no-failover", "no"]);
+        }
+        Self::await_health(&cluster.servers);
         cluster
     }
 
-    /// Rules out a failover that nobody asked for, as a busy machine could cause.
-    pub fn steady(self) -> Self {
+    /// Makes the nodes give up on each other after two seconds from now on.
+    pub fn grow_impatient(&self) {
+        self.set_node_timeout("2000");
+    }
+
+    fn set_node_timeout(&self, millis: &str) {
         for server in &self.servers {
-            server.run(&["CONFIG", "SET", "cluster-node-timeout", "60000"]);
+            server.run(&["CONFIG", "SET", "cluster-node-timeout", millis]);
         }
-        self
     }
 
     /// The URL that lists every node.
@@ -77,9 +91,9 @@ impl Cluster {
         format!("redis+cluster://{}{}", self.servers[0].credentials(), hosts(&self.servers))
     }
 
-    /// Waits until every running node says that all slots are served. None may be frozen.
-    pub fn await_health(&self) {
-        for server in self.running() {
+    /// Waits until each of these nodes says that all slots are served.
+    pub fn await_health(nodes: &[Server]) {
+        for server in nodes {
             wait_until("the Cluster is healthy", || {
                 server.query::<String>(&["CLUSTER", "INFO"]).contains("cluster_state:ok")
             });
@@ -88,13 +102,25 @@ impl Cluster {
 
     /// Makes this replica take over from its primary, which must be running.
     pub fn fail_over(&self, replica: usize) {
-        self.servers[replica].run(&["CLUSTER", "FAILOVER"]);
-        wait_until("the replica is a primary", || self.servers[replica].is_primary());
+        let (replica, mut asked) = (&self.servers[replica], None::<Instant>);
+        wait_until("the replica is a primary", || {
+            // An attempt lapses after five seconds.
+            if asked.is_none_or(|at| at.elapsed() > Duration::from_secs(6)) {
+                asked = replica.try_query(&["CLUSTER", "FAILOVER"]).ok().map(|()| Instant::now());
+            }
+            replica.is_primary()
+        });
     }
 
     /// The slot of a key.
     pub fn slot_of(&self, key: &str) -> u16 {
         self.running().next().expect("no node runs").query(&["CLUSTER", "KEYSLOT", key])
+    }
+
+    /// The index of the primary that had a slot at the start.
+    pub fn first_owner(&self, slot: u16) -> usize {
+        let has = |index: &usize| share(*index, self.primaries).contains(&slot.into());
+        (0..self.primaries).find(has).expect("no such slot")
     }
 
     /// Moves a slot between primaries as resharding does, a few keys at a time.
@@ -148,6 +174,10 @@ impl Cluster {
     fn running(&self) -> impl Iterator<Item = &Server> {
         self.servers.iter().filter(|server| server.pid().is_some())
     }
+}
+
+fn share(index: usize, primaries: usize) -> Range<usize> {
+    SLOTS * index / primaries..SLOTS * (index + 1) / primaries
 }
 
 fn id(server: &Server) -> String {

@@ -1,10 +1,12 @@
-//! Starts real Redis servers on free loopback ports, for tests, the benchmark and chaos runs.
+//! Starts real servers on free loopback ports, for tests, the benchmark and chaos runs.
 //!
-//! The binary is `$XTASK_REDIS_SERVER`, or else `redis-server` on the `PATH`. A server is killed
+//! Redis is `$XTASK_REDIS_SERVER`, or else `redis-server` on the `PATH`. A server is killed
 //! when it is dropped, or when this process ends in any way, so one may live in a `static`.
 //! Every call blocks until it has taken effect, and panics if it cannot. Unix only.
 
 mod cluster;
+#[cfg(feature = "demo")]
+pub mod demo;
 mod port;
 mod process;
 mod replicated;

@@ -1,3 +1,4 @@
+use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -10,11 +11,8 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn spawn(command: &mut Command, directory: &Path) -> Self {
-        let child = command.stdin(Stdio::null()).spawn().unwrap_or_else(|error| {
-            let program = command.get_program().display();
-            panic!("cannot run {program}: {error}. Install Redis, or set XTASK_REDIS_SERVER")
-        });
+    pub(crate) fn spawn(command: &mut Command, directory: &Path) -> io::Result<Self> {
+        let child = command.stdin(Stdio::null()).spawn()?;
         let reaper = Command::new("sh")
             .args(["-c", r#"read _; kill -KILL "$0"; rm -rf "$1""#, &child.id().to_string()])
             .arg(directory)
@@ -25,7 +23,7 @@ impl Process {
             .process_group(0)
             .spawn()
             .expect("cannot run sh");
-        Self { child, reaper }
+        Ok(Self { child, reaper })
     }
 
     pub(crate) fn id(&self) -> u32 {
@@ -40,6 +38,18 @@ impl Process {
         let status =
             Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status();
         assert!(status.is_ok_and(|status| status.success()), "cannot send SIG{name}");
+    }
+}
+
+#[cfg(feature = "demo")]
+impl Process {
+    pub(crate) fn take_output(&mut self) -> std::process::ChildStdout {
+        self.child.stdout.take().expect("the output is not piped")
+    }
+
+    /// Waits for its end, and says whether that was a good one.
+    pub(crate) fn succeeds(&mut self) -> bool {
+        self.child.wait().is_ok_and(|status| status.success())
     }
 }
 

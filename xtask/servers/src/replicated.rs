@@ -34,7 +34,9 @@ impl Replicated {
     }
 }
 
-/// A primary and its replicas, watched by three Sentinels that give up on it after a second.
+/// A primary and its replicas, watched by three Sentinels.
+///
+/// A busy machine causes no failover, until they [grow impatient](Self::grow_impatient).
 pub struct Sentinel {
     /// The Sentinels.
     pub sentinels: Vec<Server>,
@@ -53,7 +55,7 @@ impl Sentinel {
         let service = Self::SERVICE;
         let mut lines = vec![
             format!("sentinel monitor {service} 127.0.0.1 {} 2", servers[0].port()),
-            format!("sentinel down-after-milliseconds {service} 1000"),
+            format!("sentinel down-after-milliseconds {service} 60000"),
             format!("sentinel failover-timeout {service} 3000"),
         ];
         let password = config.iter().find_map(|line| line.strip_prefix("requirepass "));
@@ -63,6 +65,10 @@ impl Sentinel {
         for sentinel in &sentinels {
             // They meet through messages that by default are two seconds apart.
             sentinel.run(&["SENTINEL", "DEBUG", "publish-period", "200"]);
+            // One that was kept from running for two seconds would do nothing for thirty.
+            sentinel.run(&["SENTINEL", "DEBUG", "tilt-trigger", "60000"]);
+            // They would take a second between pings for silence.
+            sentinel.run(&["SENTINEL", "DEBUG", "ping-period", "200"]);
         }
         for sentinel in &sentinels {
             wait_until("the Sentinels know each other and the replicas", || {
@@ -78,12 +84,11 @@ impl Sentinel {
         Self { sentinels, servers }
     }
 
-    /// Rules out a failover that nobody asked for, as a busy machine could cause.
-    pub fn steady(self) -> Self {
+    /// Makes the Sentinels give up on a server after a second from now on.
+    pub fn grow_impatient(&self) {
         for sentinel in &self.sentinels {
-            sentinel.run(&["SENTINEL", "SET", Self::SERVICE, "down-after-milliseconds", "60000"]);
+            sentinel.run(&["SENTINEL", "SET", Self::SERVICE, "down-after-milliseconds", "1000"]);
         }
-        self
     }
 
     /// The URL that lists the Sentinels.
@@ -92,29 +97,29 @@ impl Sentinel {
         format!("redis+sentinel://{credentials}{}/{}", hosts(&self.sentinels), Self::SERVICE)
     }
 
-    /// The index of the server that the first running Sentinel takes for the primary.
-    pub fn primary(&self) -> usize {
+    /// The index of the server that a Sentinel takes for the primary.
+    fn primary_of(&self, sentinel: &Server) -> usize {
         let question = ["SENTINEL", "GET-MASTER-ADDR-BY-NAME", Self::SERVICE];
-        let (_, port): (String, u16) = self.spokesman().query(&question);
+        let (_, port): (String, u16) = sentinel.query(&question);
         self.servers.iter().position(|server| server.port() == port).expect("an unknown primary")
     }
 
     /// Forces a failover, and returns the index of the new primary.
     pub fn fail_over(&self) -> usize {
-        let old = self.primary();
-        wait_until("a Sentinel begins the failover", || {
-            self.spokesman().try_query::<()>(&["SENTINEL", "FAILOVER", Self::SERVICE]).is_ok()
+        let leader = &self.sentinels[0];
+        let old = self.primary_of(leader);
+        // An attempt that times out is given up, and one that is under way refuses the next.
+        wait_until("the Sentinel has failed over", || {
+            let _ = leader.try_query::<()>(&["SENTINEL", "FAILOVER", Self::SERVICE]);
+            self.primary_of(leader) != old
         });
-        self.await_successor(old)
+        self.primary_of(leader)
     }
 
-    /// Waits until a server other than `old` is the primary, and returns its index.
-    pub fn await_successor(&self, old: usize) -> usize {
-        wait_until("there is a new primary", || self.primary() != old);
-        self.primary()
-    }
-
-    fn spokesman(&self) -> &Server {
-        self.sentinels.iter().find(|sentinel| sentinel.pid().is_some()).expect("no Sentinel runs")
+    /// Waits until any Sentinel names a primary other than `old`. All must be running.
+    pub fn await_successor(&self, old: usize) {
+        wait_until("there is a new primary", || {
+            self.sentinels.iter().any(|sentinel| self.primary_of(sentinel) != old)
+        });
     }
 }

@@ -88,7 +88,10 @@ impl Server {
         command.arg(self.directory().join("redis.conf")).current_dir(self.directory());
         command.args(self.is_sentinel.then_some("--sentinel"));
         command.stderr(log.try_clone().expect("cannot share the log")).stdout(log);
-        let mut process = Process::spawn(&mut command, self.directory());
+        let mut process = Process::spawn(&mut command, self.directory()).unwrap_or_else(|error| {
+            let program = command.get_program().display();
+            panic!("cannot run {program}: {error}. Install Redis, or set XTASK_REDIS_SERVER")
+        });
         let ready = if self.is_sentinel { "+monitor" } else { "eady to accept connections" };
         wait_until("Redis is ready", || {
             let exited = process.has_exited();
@@ -141,6 +144,22 @@ impl Server {
     pub fn info<T: FromRedisValue>(&self, field: &str) -> Option<T> {
         self.process.as_ref()?;
         self.try_query::<InfoDict>(&["INFO", "everything"]).ok()?.get(field)
+    }
+
+    /// How often it has run a command, in a script or not.
+    pub fn calls(&self, command: &str) -> u64 {
+        self.count(&format!("cmdstat_{command}"))
+    }
+
+    /// How often it has answered with an error such as `MOVED`.
+    pub fn errors(&self, code: &str) -> u64 {
+        self.count(&format!("errorstat_{code}"))
+    }
+
+    /// The first number of a field such as `calls=3,usec=9`.
+    fn count(&self, field: &str) -> u64 {
+        let stats = self.info::<String>(field);
+        stats.and_then(|stats| stats.split([',', '=']).nth(1)?.parse().ok()).unwrap_or(0)
     }
 
     /// Whether it runs and is a primary.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use seshen_core::store::{Expect, Failure, Key, Loaded, SendStore, Swapped};
+use seshen_core::store::{Failure, Key, Loaded, SendStore, Swapped};
 use seshen_redis::RedisStore;
 use seshen_servers::Cluster;
 
@@ -41,12 +41,12 @@ async fn a_mapped_address_is_used_and_a_lost_swap_is_not_resent(cluster: &Cluste
     let store = RedisStore::connect(config).await.unwrap();
     increment(&store, &key).await.unwrap();
     let (expect, _) = counter(&store, &key).await.unwrap();
-    let scripts = calls(first, "evalsha");
+    let scripts = first.calls("evalsha");
     proxy.lose_next_reply();
     let swapped = store.swap(&key, put(expect, &record(&2_u64.to_be_bytes()))).await;
     assert_eq!(failure(swapped), Failure::Indeterminate);
     assert_eq!(counter(&store, &key).await.unwrap().1, 2);
-    assert_eq!(calls(first, "evalsha") - scripts, 1);
+    assert_eq!(first.calls("evalsha") - scripts, 1);
 }
 
 async fn a_half_moved_slot_hides_no_record(cluster: &Cluster) {
@@ -95,25 +95,40 @@ async fn increments_apply_once_while_their_slot_moves(cluster: &Arc<Cluster>) {
     assert_eq!(counter(&store, &key).await.unwrap().1, acknowledged);
 }
 
+/// It leaves the Cluster broken.
+async fn a_node_that_says_its_cluster_is_down_has_the_map_read_again(cluster: &Cluster) {
+    let store = connect(&cluster.url()).await;
+    let maps_read = || cluster.servers.iter().map(|node| node.calls("cluster|slots")).sum::<u64>();
+    for node in &cluster.servers {
+        node.run(&["CLUSTER", "DELSLOTS", "16383"]);
+    }
+    // Unprompted, the store reads 18 maps in the minute that this may take.
+    let enough = maps_read() + 24;
+    eventually("the store keeps looking for another primary", async || {
+        let error = store.load(&key(), None).await.err()?;
+        (error.to_string().contains("CLUSTERDOWN") && maps_read() > enough).then_some(())
+    })
+    .await;
+}
+
 // A Cluster takes seconds to form, so these share one.
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_cluster_serves_through_resharding() {
-    let cluster = Cluster::start(3, 0, &[]).steady();
+    let cluster = Arc::new(Cluster::start(3, 0, &[]));
     assert_refused(patient(&cluster.servers[0].url()), "needs a redis+cluster:// URL").await;
     records_and_indexes_spread_evenly_with_no_redirection(&cluster).await;
     a_mapped_address_is_used_and_a_lost_swap_is_not_resent(&cluster).await;
     a_half_moved_slot_hides_no_record(&cluster).await;
-    increments_apply_once_while_their_slot_moves(&cluster.into()).await;
+    increments_apply_once_while_their_slot_moves(&cluster).await;
+    a_node_that_says_its_cluster_is_down_has_the_map_read_again(&cluster).await;
 }
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_logout_outlives_a_planned_failover_and_a_frozen_primary() {
     let cluster = Cluster::start(3, 1, &[]);
-    let mut config = patient(&cluster.url());
-    config.response_timeout = Duration::from_secs(2);
-    let store = RedisStore::connect(config).await.unwrap();
+    let store = connect(&cluster.url()).await;
     let (kept, _) = key_on_first(&cluster);
     let (record, ended) = (create(&store, &kept, b"kept").await, key_in(shard(&kept)));
     let doomed = create(&store, &ended, b"ended").await;
@@ -122,11 +137,18 @@ async fn a_logout_outlives_a_planned_failover_and_a_frozen_primary() {
     assert_holds(&store, &kept, &record).await;
     cluster.servers[3].await_replicas(1);
     assert_eq!(store.swap(&ended, end(&doomed)).await.unwrap(), Swapped::Applied);
-    assert!(calls(&cluster.servers[3], "del") > 0);
+    assert!(cluster.servers[3].calls("del") > 0);
     cluster.servers[3].await_replicas(1);
 
+    // Only this store has a timeout that the test waits for, and that a busy machine could reach.
+    let mut config = patient(&cluster.url());
+    config.response_timeout = Duration::from_secs(2);
+    let hasty = RedisStore::connect(config).await.unwrap();
+    cluster.grow_impatient();
     cluster.servers[3].freeze();
-    await_writes_on(&store, shard(&kept), &cluster.servers[0]).await;
-    assert_holds(&store, &kept, &record).await;
-    assert_eq!(store.load(&ended, None).await.unwrap(), Loaded::Missing);
+    await_writes_on(&hasty, shard(&kept), &cluster.servers[0]).await;
+    let load =
+        async |key| eventually("it answers", async || hasty.load(key, None).await.ok()).await;
+    assert_eq!(load(&kept).await, Loaded::Found(record));
+    assert_eq!(load(&ended).await, Loaded::Missing);
 }

@@ -43,8 +43,8 @@ macro_rules! topology {
 
 topology!(single: Server = Server::start());
 topology!(replicated: Replicated = Replicated::start(1, &[]));
-topology!(sentinel: Sentinel = Sentinel::start(1, &[]).steady());
-topology!(cluster: Cluster = Cluster::start(3, 1, &[]).steady());
+topology!(sentinel: Sentinel = Sentinel::start(1, &[]));
+topology!(cluster: Cluster = Cluster::start(3, 1, &[]));
 
 /// A server with room for a few hundred records beside its connections' buffers.
 struct Small(Server);

@@ -93,6 +93,20 @@ async fn databases_are_apart() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
+async fn the_pool_has_its_size_and_one_connection_more_for_logins() {
+    let server = Server::start();
+    for pool_size in [1, 32] {
+        let opened = || server.info::<usize>("total_connections_received").unwrap();
+        let (before, mut config) = (opened(), patient(&server.url()));
+        config.pool_size = pool_size;
+        assert_works(config).await;
+        // Asking takes one too.
+        assert_eq!(opened() - before, pool_size + 2);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_unix_socket_serves() {
     let server = Server::with(&["unixsocket redis.sock"]);
     let socket = server.directory().join("redis.sock");

@@ -50,7 +50,7 @@ async fn a_burst_is_cut_to_the_backlog_and_shares_commands() {
     }
     announce(0);
     assert_eq!(next(&mut notices).await, Notice::Message([0; 4][..].into()));
-    assert_eq!(calls(&server, "publish"), 4096 / 256 + 1);
+    assert_eq!(server.calls("publish"), 4096 / 256 + 1);
 }
 
 #[tokio::test]

@@ -77,18 +77,18 @@ async fn a_swap_whose_reply_is_lost_is_not_sent_again_but_a_touch_is() {
     crate::records::exercise(&store).await;
 
     let (old, record) = (record(b"old"), record(b"new"));
-    let scripts = calls(&server, "evalsha");
+    let scripts = server.calls("evalsha");
     for (expect, record) in [(Expect::Absent, &old), (Expect::Version(old.version), &record)] {
         proxy.lose_next_reply();
         assert_eq!(failure(store.swap(&key, put(expect, record)).await), Failure::Indeterminate);
         assert_holds(&store, &key, record).await;
     }
-    assert_eq!(calls(&server, "evalsha") - scripts, 1);
+    assert_eq!(server.calls("evalsha") - scripts, 1);
 
     proxy.lose_next_reply();
     let loaded = store.load(&key, Some(Known { version: record.version, touch: Some(at(1)) }));
     assert_eq!(loaded.await.unwrap(), Loaded::Unchanged { accessed: at(1) });
-    assert_eq!(calls(&server, "evalsha") - scripts, 3);
+    assert_eq!(server.calls("evalsha") - scripts, 3);
 }
 
 #[tokio::test]
@@ -124,7 +124,7 @@ async fn a_call_whose_caller_has_gone_is_not_sent() {
     create(&store, &key(), b"data").await;
     assert!(store.swap(&abandoned, put(Expect::Absent, &record(b"data"))).now_or_never().is_none());
     create(&store, &key(), b"data").await;
-    assert_eq!(calls(&server, "set"), 2);
+    assert_eq!(server.calls("set"), 2);
 }
 
 #[tokio::test]
@@ -140,7 +140,7 @@ async fn calls_beyond_max_pending_are_refused_unsent() {
         join_all(swaps).await.into_iter().map(|result| result.map_err(|error| error.failure()));
     let expected = [vec![Ok(Swapped::Applied); 4], vec![Err(Failure::Unavailable); 6]];
     assert_eq!(results.collect::<Vec<_>>(), expected.concat());
-    assert_eq!(calls(&server, "set"), 4);
+    assert_eq!(server.calls("set"), 4);
 }
 
 #[tokio::test]

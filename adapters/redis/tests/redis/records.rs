@@ -68,7 +68,7 @@ async fn once_all_records_are_deleted_no_key_is_left() {
     let server = Server::start();
     exercise(&connect(&server.url()).await).await;
     assert_eq!(server.query::<u64>(&["DBSIZE"]), 0);
-    assert_eq!(calls(&server, "keys") + calls(&server, "scan"), 0);
+    assert_eq!(server.calls("keys") + server.calls("scan"), 0);
 }
 
 #[tokio::test]
@@ -178,9 +178,8 @@ async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
     let server = Server::start();
     let store = connect(&server.url()).await;
     exercise(&store).await;
-    let commands = || {
-        ["evalsha", "eval", "exec", "getex"].map(|name| calls(&server, name)).iter().sum::<u64>()
-    };
+    let commands =
+        || ["evalsha", "eval", "exec", "getex"].map(|name| server.calls(name)).iter().sum::<u64>();
     let keys = [(); 16].map(|()| key());
 
     let before = commands();
@@ -197,7 +196,7 @@ async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
     let touched =
         records.into_iter().map(|record| Loaded::Found(Record { accessed: at(1), ..record }));
     assert_eq!(loads, touched.collect::<Vec<_>>());
-    assert_eq!((commands() - before, calls(&server, "mget")), (5, 2));
+    assert_eq!((commands() - before, server.calls("mget")), (5, 2));
 }
 
 #[tokio::test]
@@ -209,7 +208,7 @@ async fn a_write_that_may_keep_its_due_time_leaves_the_index_alone() {
     let mut swap = put(Expect::Version(old.version), &record(b"new"));
     swap.put.as_mut().unwrap().may_keep_due = true;
     assert_eq!(store.swap(&key, swap).await.unwrap(), Swapped::Applied);
-    assert_eq!(calls(&server, "zadd"), 1);
+    assert_eq!(server.calls("zadd"), 1);
 }
 
 #[tokio::test]
@@ -221,7 +220,7 @@ async fn a_large_record_that_is_unchanged_is_not_fetched() {
     let known = Some(Known { version: record.version, touch: None });
     let loads = try_join_all([store.load(&key, known), store.load(&key, known)]).await;
     assert_eq!(loads.unwrap(), vec![Loaded::Unchanged { accessed: at(0) }; 2]);
-    assert_eq!(["get", "getex", "mget"].map(|command| calls(&server, command)), [0; 3]);
+    assert_eq!(["get", "getex", "mget"].map(|command| server.calls(command)), [0; 3]);
 }
 
 #[tokio::test]

@@ -46,6 +46,22 @@ async fn logins_and_logouts_say_when_no_replica_has_them_and_other_writes_do_not
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
+async fn ending_what_another_node_has_deleted_waits_until_a_replica_has_that() {
+    let (pair, key) = (Replicated::start(1, &[]), key());
+    let mut config = patient(&pair.url());
+    config.replica_timeout = Duration::from_millis(50);
+    let first = RedisStore::connect(config.clone()).await.unwrap();
+    let second = RedisStore::connect(config).await.unwrap();
+    let record = create(&first, &key, b"data").await;
+    pair.servers[1].freeze();
+    assert_eq!(failure(first.swap(&key, end(&record)).await), Failure::Unreplicated);
+    let again = Swap { expect: Expect::Absent, ..end(&record) };
+    assert_eq!(failure(second.swap(&key, again).await), Failure::Unreplicated);
+    assert_eq!(pair.servers[0].query::<u64>(&["DBSIZE"]), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_wait_for_a_replica_holds_up_no_other_call() {
     let (pair, ended) = (Replicated::start(1, &[]), key());
     let store = connect(&pair.url()).await;
@@ -122,7 +138,7 @@ async fn two_primaries_are_an_outage_until_one_steps_down() {
 #[ignore = "needs redis-server, run by cargo xtask test"]
 async fn sentinel_is_followed_away_from_a_primary_that_still_accepts_writes() {
     let config = ["requirepass secret", "masterauth secret"];
-    let sentinel = Sentinel::start(1, &config).steady();
+    let sentinel = Sentinel::start(1, &config);
     let unknown = sentinel.url().replace(Sentinel::SERVICE, "other");
     assert_refused(patient(&unknown), "No such master").await;
     assert_refused(patient(&sentinel.sentinels[0].url()), "needs a redis+sentinel:// URL").await;
@@ -151,6 +167,22 @@ async fn sentinel_is_followed_away_from_a_primary_that_still_accepts_writes() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
+async fn calls_are_refused_during_a_promotion_but_not_for_long_if_it_is_stuck() {
+    let sentinel = Sentinel::start(1, &[]);
+    let (store, leader) = (connect(&sentinel.url()).await, &sentinel.sentinels[0]);
+    sentinel.servers[1].run(&["ACL", "SETUSER", "default", "-replicaof", "-slaveof"]);
+    leader.run(&["SENTINEL", "SET", Sentinel::SERVICE, "failover-timeout", "600000"]);
+    let error = eventually("calls are refused", async || {
+        let _ = leader.try_query::<()>(&["SENTINEL", "FAILOVER", Sentinel::SERVICE]);
+        store.load(&key(), None).await.err()
+    });
+    let error = error.await;
+    assert!(error.to_string().contains("is promoting its replica"), "{error}");
+    await_primary(&store, &sentinel.servers[0]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
 async fn a_logout_outlives_a_frozen_primary_and_sentinel() {
     let (sentinel, ended, kept) = (Sentinel::start(1, &[]), key(), key());
     let store = connect(&sentinel.url()).await;
@@ -158,6 +190,7 @@ async fn a_logout_outlives_a_frozen_primary_and_sentinel() {
     let doomed = create(&store, &ended, b"ended").await;
     assert_eq!(store.swap(&ended, end(&doomed)).await.unwrap(), Swapped::Applied);
 
+    sentinel.grow_impatient();
     sentinel.servers[0].freeze();
     sentinel.sentinels[2].freeze();
     // This load is stuck on the old primary until the failover, and then moves.

@@ -81,12 +81,6 @@ pub(crate) fn failure<T: std::fmt::Debug>(result: Result<T, StoreError>) -> Fail
     result.unwrap_err().failure()
 }
 
-/// How often the server has run a command, in a script or not.
-pub(crate) fn calls(server: &Server, command: &str) -> u64 {
-    let stats: Option<String> = server.info(&format!("cmdstat_{command}"));
-    stats.map_or(0, |stats| stats.split([',', '=']).nth(1).unwrap().parse().unwrap())
-}
-
 /// Polls until there is a value, and panics after a minute.
 pub(crate) async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>) -> T {
     let began = Instant::now();

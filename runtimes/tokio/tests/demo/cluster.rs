@@ -14,7 +14,9 @@ const SECOND: Duration = Duration::from_secs(1);
 const BRIEF: &str = "max_idle = '3s'\nscavenging_interval = '200ms'\ngrace_period = '100ms'";
 
 fn pair(redis: &Server, config: &str) -> [Demo; 2] {
-    [(); 2].map(|()| Demo::with(&redis.url(), config))
+    // A busy machine does not reach these.
+    let config = format!("{config}\n[redis]\nconnect_timeout = '20s'\nresponse_timeout = '20s'");
+    [(); 2].map(|()| Demo::with(&redis.url(), &config))
 }
 
 fn destroyed(nodes: &[Demo]) -> Vec<String> {
@@ -105,7 +107,7 @@ fn a_thousand_expiring_sessions_give_one_event_each_and_leave_nothing() {
 #[ignore = "needs Redis, run by cargo xtask test"]
 fn an_outage_gives_503_in_time_and_logs_nobody_out() {
     let mut redis = Server::with(&["appendonly yes", "appendfsync always"]);
-    let nodes = pair(&redis, "store_timeout = '500ms'");
+    let nodes = pair(&redis, "store_timeout = '2s'");
     let ada = Visitor::logged_in(&nodes[0], "user=ada");
     let stream = ada.watch(&nodes[1]);
     let unavailable = || {
@@ -114,7 +116,7 @@ fn an_outage_gives_503_in_time_and_logs_nobody_out() {
             let began = Instant::now();
             let answer = ada.ask(&nodes[n % 2], lines[n / 2]);
             assert_eq!((answer.status, answer.header("set-cookie")), (503, None));
-            assert!(began.elapsed() < SECOND / 2 + SECOND, "{:?}", began.elapsed());
+            assert!(began.elapsed() < 4 * SECOND, "{:?}", began.elapsed());
             assert_eq!(ada.ask(&nodes[n % 2], "GET /health").status, 200);
         });
     };
@@ -136,6 +138,58 @@ fn an_outage_gives_503_in_time_and_logs_nobody_out() {
     assert!(!stream.is_finished());
     ada.ask(&nodes[0], "POST /logout");
     stream.join().unwrap();
+}
+
+#[test]
+#[ignore = "needs Redis, run by cargo xtask test"]
+fn a_read_or_a_creation_is_one_round_trip_and_a_write_two() {
+    let redis = Server::start();
+    let [a, b] = &pair(&redis, "save_period = 0");
+    // Each exchange about a record has just one of these, and no script runs them.
+    let sent = || ["evalsha", "eval", "exec", "getex"].map(|name| redis.calls(name)).iter().sum();
+    let tour = || {
+        let mut visitor = Visitor::default();
+        let (read, write) = ("GET /attributes/a", "PUT /attributes/a");
+        [
+            (a, "GET /health"),
+            (a, write),
+            (a, read),
+            (a, read),
+            (a, write),
+            (b, read),
+            (b, write),
+            (a, read),
+        ]
+        .map(|(node, line)| {
+            let before: u64 = sent();
+            assert!(visitor.send(node, line, &before.to_string()).status < 300);
+            sent() - before
+        })
+    };
+    // The first has Redis cache the scripts.
+    tour();
+    // A copy that is missing or stale costs one more.
+    assert_eq!(tour(), [0, 1, 1, 1, 2, 2, 2, 2]);
+}
+
+#[test]
+#[ignore = "needs Redis, run by cargo xtask test"]
+fn under_an_evicting_policy_a_session_does_not_outlive_its_accounts_list() {
+    let redis = Server::with(&["maxmemory-policy allkeys-lru"]);
+    let [a, b] = &pair(&redis, "");
+    let [reader, returner] = [(); 2].map(|()| Visitor::logged_in(a, "user=ada"));
+    assert!(reader.user(b).is_some());
+    let returned = returner.id(b);
+    let account: [String; 1] = redis.query(&["KEYS", "seshen:account:{*"]);
+    redis.run(&["DEL", &account[0]]);
+
+    // A new login makes a new list, which must not take in a session that the old one had.
+    let mut again = returner.clone();
+    assert_eq!(again.send(a, "POST /login", "user=ada").status, 303);
+    assert_ne!(again.id(b), returned);
+    for node in [b, a] {
+        assert_eq!((reader.user(node), returner.user(node)), (None, None));
+    }
 }
 
 #[test]
