@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod bench;
+mod chaos;
 mod conformance;
 mod simulate;
 mod test;
@@ -19,6 +20,7 @@ const TASKS: &[Task] = &[
     Task { name: "conformance", help: conformance::HELP, run: conformance::run },
     Task { name: "simulate", help: simulate::HELP, run: simulate::run },
     Task { name: "bench", help: bench::HELP, run: bench::run },
+    Task { name: "chaos", help: chaos::HELP, run: chaos::run },
 ];
 
 /// Runs the command that the arguments name.
