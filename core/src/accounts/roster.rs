@@ -51,8 +51,8 @@ impl Roster {
     pub(super) fn of(held: Option<&Snapshot>) -> Option<Self> {
         let mut roster: Self = held?.decode()?;
         // Whoever opened a page twice would wait for their own turn.
-        roster.pages.sort_unstable();
-        roster.pages.dedup();
+        let mut seen = [false; 256];
+        roster.pages.retain(|page| !core::mem::replace(&mut seen[usize::from(*page)], true));
         Some(roster)
     }
 

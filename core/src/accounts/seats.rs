@@ -11,6 +11,7 @@ use crate::cache::Slot;
 use crate::node::{Action, Node, Revision, Turn};
 use crate::platform::random;
 use crate::record::Snapshot;
+use crate::settings::Policy;
 use crate::store::{Store, Urgency};
 use crate::{Error, Id, Platform, Reason, Result, Timestamp};
 
@@ -31,10 +32,10 @@ pub(super) struct Applicant<'a> {
 impl<P: Platform, S: Store> Node<P, S> {
     /// The session, if it holds a seat in `account`. If it only seems to, that is put right.
     pub(super) async fn occupant(&self, id: Id, account: Id) -> Result<Option<Snapshot>> {
-        self.vacate_if(id, account, &|session, now| {
+        self.vacate_if(id, account, |policy, session, now| {
             let meta = session.meta();
             let given_up =
-                |at: Timestamp| meta.account.is_none() && now >= at + self.policy.idle_for_new;
+                |at: Timestamp| meta.account.is_none() && now >= at + policy.idle_for_new;
             meta.joining.is_some_and(|mark| given_up(mark.at)).then_some(Reason::Abandoned)
         })
         .await
@@ -48,7 +49,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         &self,
         id: Id,
         account: Id,
-        verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
+        verdict: fn(&Policy, &Snapshot, Timestamp) -> Option<Reason>,
     ) -> Result<(Option<Snapshot>, bool)> {
         let mut turn = self.turn(Slot::session(id)).await?;
         turn.decide(|held, now| {
@@ -57,7 +58,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             if now >= self.policy.deadline_of(held) {
                 return Ok((Action::End(Reason::Expired), (None, false)));
             }
-            Ok(match verdict(held, now) {
+            Ok(match verdict(&self.policy, held, now) {
                 None => (Action::Keep, (Some(held.clone()), false)),
                 Some(reason) if held.meta().account.is_some() => {
                     (Action::End(reason), (None, true))
@@ -190,14 +191,14 @@ impl<P: Platform, S: Store> Node<P, S> {
                 None => vacated.push(id),
             }
         }
-        let abandoned = |session: &Snapshot, now| {
-            self.policy.is_abandoned(session, now).then_some(Reason::Abandoned)
+        let abandoned = |policy: &Policy, session: &Snapshot, now| {
+            policy.is_abandoned(session, now).then_some(Reason::Abandoned)
         };
         for at in (0..occupants.len()).rev() {
             let (id, session) = &occupants[at];
             if occupants.len() >= seats
-                && abandoned(session, self.platform.now()).is_some()
-                && self.vacate_if(*id, account, &abandoned).await?.0.is_none()
+                && self.policy.is_abandoned(session, self.platform.now())
+                && self.vacate_if(*id, account, abandoned).await?.0.is_none()
             {
                 vacated.push(occupants.remove(at).0);
             }
@@ -224,7 +225,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     async fn replace(&self, id: Id, account: Id, applicant: &mut Applicant<'_>) -> Result<()> {
-        let (_, ended) = self.vacate_if(id, account, &|_, _| Some(Reason::Replaced)).await?;
+        let (_, ended) = self.vacate_if(id, account, |_, _, _| Some(Reason::Replaced)).await?;
         applicant.replaced.extend(ended.then_some(id));
         Ok(())
     }
