@@ -2,6 +2,7 @@
 
 mod boundaries;
 mod commands;
+mod device;
 #[cfg(doctest)]
 mod docs;
 #[cfg(test)]

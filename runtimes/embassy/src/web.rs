@@ -1,5 +1,6 @@
 //! Carries picoserve's requests and responses to and from the core's HTTP rules.
 
+use alloc::boxed::Box;
 use core::convert::Infallible;
 use core::fmt;
 
@@ -17,6 +18,9 @@ use seshen_core::http::{Header, Reply};
 use seshen_core::store::{NoStore, Store};
 
 use crate::{Session, Sessions};
+
+/// A session keeps its user agent, and a browser's whole one would outweigh all the rest.
+const MAX_USER_AGENT: usize = 48;
 
 impl<S> Sessions<S> {
     /// A picoserve layer that gives handlers their [`Session`], and commits it before they answer.
@@ -77,7 +81,9 @@ impl<S: Store, State: Clone, Parameters> Layer<State, Parameters> for SessionLay
         writer: W,
     ) -> Result<ResponseSent, W::Error> {
         let headers = request.headers().iter().filter_map(|(name, value)| {
-            Some((str::from_utf8(name.as_raw()).ok()?, value.as_raw()))
+            let (name, value) = (str::from_utf8(name.as_raw()).ok()?, value.as_raw());
+            let is_agent = name.eq_ignore_ascii_case("user-agent");
+            Some((name, value.get(..MAX_USER_AGENT).filter(|_| is_agent).unwrap_or(value)))
         });
         // picoserve does not tell a layer the peer's address.
         let session = Session(self.0.open_request(headers, None));
@@ -106,23 +112,21 @@ struct Committing<'a, S, W> {
 impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
     type Error = W::Error;
 
-    async fn write_response<R: Read<Error = W::Error>, H: HeadersIter, B: Body>(
+    fn write_response<R: Read<Error = W::Error>, H: HeadersIter, B: Body>(
         self,
         connection: Connection<'_, R>,
         response: Response<H, B>,
-    ) -> Result<ResponseSent, W::Error> {
-        // Boxed, or every connection would keep room for a commit.
-        let status = response.status_code().as_u16();
-        let mut reply = alloc::boxed::Box::pin(self.session.respond(status)).await;
-        match reply.error.take() {
-            None => {
-                self.writer.write_response(connection, response.with_headers(Changes(reply))).await
+    ) -> impl Future<Output = Result<ResponseSent, W::Error>> {
+        let Self { session, writer } = self;
+        // Boxed, or each level of picoserve's router would keep room for it on the stack.
+        Box::pin(async move {
+            let mut reply = session.respond(response.status_code().as_u16()).await;
+            let (error, changes) = (reply.error.take(), Changes(reply));
+            match error.map(|error| Rejection(error).response()) {
+                None => writer.write_response(connection, response.with_headers(changes)).await,
+                Some(error) => writer.write_response(connection, error.with_headers(changes)).await,
             }
-            Some(error) => {
-                let response = Rejection(error).response().with_headers(Changes(reply));
-                self.writer.write_response(connection, response).await
-            }
-        }
+        })
     }
 }
 

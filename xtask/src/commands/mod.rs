@@ -3,6 +3,7 @@
 mod bench;
 mod chaos;
 mod conformance;
+mod firmware;
 mod simulate;
 mod test;
 
@@ -21,6 +22,7 @@ const TASKS: &[Task] = &[
     Task { name: "simulate", help: simulate::HELP, run: simulate::run },
     Task { name: "bench", help: bench::HELP, run: bench::run },
     Task { name: "chaos", help: chaos::HELP, run: chaos::run },
+    Task { name: "firmware", help: firmware::HELP, run: firmware::run },
 ];
 
 /// Runs the command that the arguments name.

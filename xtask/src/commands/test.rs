@@ -6,16 +6,16 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use pico_args::Arguments;
 
-use super::{bench, conformance};
+use super::{bench, conformance, firmware};
 use crate::process::{Run, cargo};
 use crate::setup::{Target, Tool};
 use crate::workspace::{self, Package};
-use crate::{boundaries, packaging};
+use crate::{boundaries, device, packaging};
 
 pub(super) const HELP: &str = "\
 cargo xtask test [STEP...]
     Runs every check, and obtains the targets and programs that they need.
-    Steps: fmt boundaries clippy tests sqlite doc bare-metal package
+    Steps: fmt boundaries clippy tests sqlite doc bare-metal firmware package
 ";
 
 type Step = (&'static str, fn() -> Result<()>);
@@ -29,6 +29,7 @@ const STEPS: &[Step] = &[
     ("sqlite", sqlite),
     ("doc", doc),
     ("bare-metal", bare_metal),
+    ("firmware", firmware),
     ("package", package),
 ];
 
@@ -78,7 +79,9 @@ fn apart(dir: &str, verb: &str) -> Command {
 
 fn fmt() -> Result<()> {
     cargo("fmt").args(["--all", "--check"]).run()?;
-    [SQLITE, bench::DIR].into_iter().try_for_each(|dir| apart(dir, "fmt").arg("--check").run())
+    [SQLITE, bench::DIR, device::DIR]
+        .into_iter()
+        .try_for_each(|dir| apart(dir, "fmt").arg("--check").run())
 }
 
 fn boundaries() -> Result<()> {
@@ -127,6 +130,12 @@ fn check_without_std(triple: &'static str, crates: &[Package]) -> Result<()> {
         command.args(wanted.map(|feature| format!("--features={name}/{feature}")));
     }
     command.args(DENY_WARNINGS).run()
+}
+
+fn firmware() -> Result<()> {
+    device::cargo("clippy")?.args(DENY_WARNINGS).run()?;
+    firmware::check()?;
+    conformance::prove_on_device()
 }
 
 fn package() -> Result<()> {

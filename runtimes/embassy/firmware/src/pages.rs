@@ -1,7 +1,9 @@
 //! The forms that the device reads and the pages that it sends.
 
 use core::fmt::{self, Display, Write as _};
+use core::str::FromStr;
 
+use embassy_time::Instant;
 use picoserve::ResponseSent;
 use picoserve::io::{Read, Write};
 use picoserve::response::{
@@ -14,26 +16,58 @@ use crate::board::Usage;
 /// What the admin jots down for the length of a session.
 pub type Note = heapless::String<32>;
 
-/// The form of `POST /login`.
-#[derive(Deserialize)]
-pub struct LoginForm {
-    pub password: heapless::String<64>,
+/// The path of a `POST`. They share a route, since each of picoserve's takes 2 KiB of stack.
+pub enum Action {
+    Login,
+    Logout,
+    Note,
+    Theme,
 }
 
-/// The form of `POST /note`.
-#[derive(Deserialize)]
-pub struct NoteForm {
+impl FromStr for Action {
+    type Err = ();
+
+    fn from_str(segment: &str) -> Result<Self, ()> {
+        match segment {
+            "login" => Ok(Self::Login),
+            "logout" => Ok(Self::Logout),
+            "note" => Ok(Self::Note),
+            "theme" => Ok(Self::Theme),
+            _ => Err(()),
+        }
+    }
+}
+
+/// The fields of every form.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fields {
+    pub password: heapless::String<64>,
     pub note: Note,
 }
 
 /// Every answer. picoserve's code is repeated for each type of response, so there is only one.
 pub enum Page {
-    Login { dark: bool },
-    Admin { dark: bool, note: Note },
+    Login {
+        dark: bool,
+    },
+    Admin {
+        dark: bool,
+        note: Note,
+    },
     /// Sends the browser to the front page.
     Done,
     Refused(u16, &'static str),
-    Memory(Usage),
+    Status(Usage),
+}
+
+pub const WRONG_PASSWORD: Page = Page::Refused(403, "wrong password");
+pub const LOG_IN_FIRST: Page = Page::Refused(401, "log in first");
+
+impl From<seshen_embassy::Error> for Page {
+    fn from(error: seshen_embassy::Error) -> Self {
+        Self::Refused(error.status(), error.public_message())
+    }
 }
 
 const HEAD: &str = "<!doctype html><html lang=en><meta name=viewport content='width=device-width'>\
@@ -61,12 +95,12 @@ impl Display for Page {
                  <label>Note <input name=note maxlength=32 value=\"{}\"></label> \
                  <button>Save</button></form>{THEME}\
                  <form method=post action=/logout><button>Log out</button></form>\
-                 <a href=/memory>Memory</a>",
+                 <a href=/status>Status</a>",
                 Escaped(note)
             ),
             Self::Done => Ok(()),
             Self::Refused(_, reason) => writeln!(f, "{reason}"),
-            Self::Memory(usage) => usage.fmt(f),
+            Self::Status(usage) => writeln!(f, "{usage}uptime_ms {}", Instant::now().as_millis()),
         }
     }
 }

@@ -7,7 +7,7 @@ use picoserve::{Router, Server};
 use rand_core::TryRng;
 use static_cell::{ConstStaticCell, StaticCell};
 
-use crate::board::{Entropy, Ethernet};
+use crate::board::{Entropy, Ethernet, halt};
 
 /// There is no backlog, so one socket must listen while another closes.
 pub const SOCKETS: usize = 2;
@@ -31,7 +31,7 @@ pub fn connect(spawner: Spawner) -> Stack<'static> {
         gateway: None,
         dns_servers: Default::default(),
     });
-    let seed = Entropy.try_next_u64().ok().expect("the host has entropy");
+    let seed = Entropy.try_next_u64().unwrap_or_else(|_| halt(&"the host gives no entropy"));
     let resources = RESOURCES.init_with(StackResources::new);
     let (stack, runner) = embassy_net::new(ethernet, config, resources, seed);
     spawner.spawn(network(runner).expect("the network is started once"));

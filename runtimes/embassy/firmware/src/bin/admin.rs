@@ -14,12 +14,10 @@ use embassy_executor::Spawner;
 use embassy_net::Stack;
 use picoserve::Router;
 use picoserve::extract::Form;
-use picoserve::routing::{get, post};
-use seshen_embassy::{
-    Attribute, CookieSettings, Login, Preset, Rejection, SameSite, SeatLimit, Settings,
-};
+use picoserve::routing::{get, parse_path_segment, post};
+use seshen_embassy::{Attribute, CookieSettings, Preset, SameSite, SeatLimit, Settings};
 use seshen_firmware::board::{self, Entropy, Provision, Usage, halt};
-use seshen_firmware::pages::{LoginForm, Note, NoteForm, Page};
+use seshen_firmware::pages::{Action, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
 use seshen_firmware::server::{self, Buffers, SOCKETS};
 use static_cell::ConstStaticCell;
 
@@ -40,7 +38,7 @@ const DARK: Attribute<bool> = Attribute::new("dark");
 #[cfg(feature = "json")]
 const NOTE: Attribute<Note> = Attribute::new("note");
 
-async fn front(session: Session) -> Result<Page, Rejection> {
+async fn front(session: Session) -> Result<Page, Page> {
     let dark = session.get(DARK).await?.unwrap_or(false);
     Ok(match session.account().await? {
         Some(_) => Page::Admin { dark, note: session.get(NOTE).await?.unwrap_or_default() },
@@ -48,32 +46,20 @@ async fn front(session: Session) -> Result<Page, Rejection> {
     })
 }
 
-async fn log_in(session: Session, Form(form): Form<LoginForm>) -> Result<Page, Rejection> {
-    let device = Provision::read();
-    if !device.accepts(&form.password) {
-        return Ok(Page::Refused(403, "wrong password"));
+async fn status() -> Result<Page, Page> {
+    Ok(Page::Status(Usage::now()))
+}
+
+async fn act(action: Action, session: Session, Form(form): Form<Fields>) -> Result<Page, Page> {
+    match action {
+        Action::Login if !Provision::read().accepts(&form.password) => return Err(WRONG_PASSWORD),
+        Action::Login => drop(session.login("admin").await?),
+        Action::Logout => session.logout().await?,
+        Action::Note if session.account().await?.is_none() => return Err(LOG_IN_FIRST),
+        Action::Note => session.insert(NOTE, form.note).await?,
+        // Open to anyone, so it shows what a crowd of visitors does to the device.
+        Action::Theme => session.insert(DARK, !session.get(DARK).await?.unwrap_or(false)).await?,
     }
-    session.login(Login::new("admin").limit(SeatLimit::Refuse(device.seats))).await?;
-    Ok(Page::Done)
-}
-
-async fn log_out(session: Session) -> Result<Page, Rejection> {
-    session.logout().await?;
-    Ok(Page::Done)
-}
-
-async fn save_note(session: Session, Form(form): Form<NoteForm>) -> Result<Page, Rejection> {
-    if session.account().await?.is_none() {
-        return Ok(Page::Refused(401, "log in first"));
-    }
-    session.insert(NOTE, form.note).await?;
-    Ok(Page::Done)
-}
-
-/// Open to anyone, so it shows what a crowd of visitors does to the device.
-async fn switch_theme(session: Session) -> Result<Page, Rejection> {
-    let dark = session.get(DARK).await?.unwrap_or(false);
-    session.insert(DARK, !dark).await?;
     Ok(Page::Done)
 }
 
@@ -82,11 +68,8 @@ async fn switch_theme(session: Session) -> Result<Page, Rejection> {
 async fn web(stack: Stack<'static>, sessions: Sessions, buffers: &'static mut Buffers) {
     let app = Router::new()
         .route("/", get(front))
-        .route("/login", post(log_in))
-        .route("/logout", post(log_out))
-        .route("/note", post(save_note))
-        .route("/theme", post(switch_theme))
-        .route("/memory", get(async || Page::Memory(Usage::now())))
+        .route("/status", get(status))
+        .route(parse_path_segment(), post(act))
         .layer(sessions.layer());
     server::serve(stack, &app, buffers).await;
 }
@@ -99,7 +82,7 @@ async fn housekeeper(sessions: Sessions) {
 #[cfg(feature = "flash")]
 async fn start(settings: Settings) -> Sessions {
     use board::Flash;
-    use seshen_embassy::{Downtime, Timestamp};
+    use seshen_embassy::{Downtime, StartError, Timestamp};
     use seshen_flash::Capacity;
 
     let flash = Flash::open().unwrap_or_else(|_| halt(&"flash.bin cannot be opened"));
@@ -107,7 +90,11 @@ async fn start(settings: Settings) -> Sessions {
     let store = store.await.unwrap_or_else(|error| halt(&error));
     let rtc = || board::rtc().map(|seconds| Timestamp::from_millis(seconds * 1000));
     let sessions = Sessions::start(settings, store, Entropy, Downtime::measured_by(rtc));
-    sessions.await.unwrap_or_else(|error| halt(&error))
+    sessions.await.unwrap_or_else(|error| match error {
+        StartError::Setting(error) => halt(&error),
+        // Its `Display` would link 4 KiB of Unicode tables.
+        StartError::Failed(error) => halt(&error.public_message()),
+    })
 }
 
 #[cfg(not(feature = "flash"))]
@@ -124,8 +111,12 @@ async fn main(spawner: Spawner) {
 
     // The example has no TLS, so anyone on its network can read the cookie and the password.
     let cookie = CookieSettings::default().allow_http(true).same_site(SameSite::Strict);
-    let idle = Duration::from_secs(Provision::read().idle.into());
-    let settings = Settings::default().preset(Preset::Device).max_idle(idle).cookie(cookie);
+    let Provision { seats, idle, .. } = Provision::read();
+    let settings = Settings::default()
+        .preset(Preset::Device)
+        .max_idle(Duration::from_secs(idle.into()))
+        .realm("default", SeatLimit::Refuse(seats))
+        .cookie(cookie);
     // Boxed, or this task would keep room for it long after the boot.
     let sessions = Box::pin(start(settings)).await;
 

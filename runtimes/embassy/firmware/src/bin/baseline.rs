@@ -15,11 +15,13 @@ use embassy_executor::Spawner;
 use embassy_net::Stack;
 use picoserve::Router;
 use picoserve::extract::Form;
-use picoserve::routing::{get, post};
+use picoserve::routing::{get, parse_path_segment, post};
 use seshen_firmware::board::{self, Provision, Usage};
-use seshen_firmware::pages::{LoginForm, Note, NoteForm, Page};
+use seshen_firmware::pages::{Action, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
 use seshen_firmware::server::{self, Buffers, SOCKETS};
 use static_cell::ConstStaticCell;
+
+type Answer = Result<Page, Page>;
 
 #[derive(Default)]
 struct State {
@@ -31,36 +33,29 @@ struct State {
 #[embassy_executor::task(pool_size = SOCKETS)]
 async fn web(stack: Stack<'static>, state: &'static State, buffers: &'static mut Buffers) {
     let State { logged_in, dark, note } = state;
-    let front = async || match logged_in.get() {
-        true => Page::Admin { dark: dark.get(), note: note.borrow().clone() },
-        false => Page::Login { dark: dark.get() },
+    let front = async || {
+        Answer::Ok(match logged_in.get() {
+            true => Page::Admin { dark: dark.get(), note: note.borrow().clone() },
+            false => Page::Login { dark: dark.get() },
+        })
     };
-    let log_in = async |Form::<LoginForm>(form)| {
-        logged_in.set(Provision::read().accepts(&form.password));
-        if logged_in.get() { Page::Done } else { Page::Refused(403, "wrong password") }
-    };
-    let log_out = async || {
-        logged_in.set(false);
-        Page::Done
-    };
-    let save_note = async |Form::<NoteForm>(form)| {
-        if !logged_in.get() {
-            return Page::Refused(401, "log in first");
+    let act = async |action, Form::<Fields>(form)| {
+        match action {
+            Action::Login if !Provision::read().accepts(&form.password) => {
+                return Err(WRONG_PASSWORD);
+            }
+            Action::Login => logged_in.set(true),
+            Action::Logout => logged_in.set(false),
+            Action::Note if !logged_in.get() => return Err(LOG_IN_FIRST),
+            Action::Note => *note.borrow_mut() = form.note,
+            Action::Theme => dark.set(!dark.get()),
         }
-        note.replace(form.note);
-        Page::Done
-    };
-    let switch_theme = async || {
-        dark.set(!dark.get());
-        Page::Done
+        Ok(Page::Done)
     };
     let app = Router::new()
         .route("/", get(front))
-        .route("/login", post(log_in))
-        .route("/logout", post(log_out))
-        .route("/note", post(save_note))
-        .route("/theme", post(switch_theme))
-        .route("/memory", get(async || Page::Memory(Usage::now())));
+        .route("/status", get(async || Answer::Ok(Page::Status(Usage::now()))))
+        .route(parse_path_segment::<Action>(), post(act));
     server::serve(stack, &app, buffers).await;
 }
 

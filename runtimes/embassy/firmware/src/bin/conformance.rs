@@ -86,7 +86,8 @@ fn main() -> ! {
         ConstStaticCell::new([MaybeUninit::uninit(); _]);
     board::init_heap(HEAP.take());
     let fixed = prove("fixed", &[CONTRACT, PROMISES, ACCOUNTS, FULL], Fixed::new);
-    let flash = prove("flash", &[CONTRACT, PROMISES, ACCOUNTS, REOPENING, RESTART, FULL], Chip::new);
+    let flash =
+        prove("flash", &[CONTRACT, PROMISES, ACCOUNTS, REOPENING, RESTART, FULL], Chip::new);
     println!("{}", Usage::now());
     semihosting::process::exit(i32::from(!(fixed && flash)))
 }

@@ -1,8 +1,6 @@
 use core::ops::Range;
 
-use embedded_storage_async::nor_flash::{
-    ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash,
-};
+use embedded_storage_async::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
 use semihosting::fs::File;
 use semihosting::io::{self, Read, Seek, SeekFrom, Write};
 

@@ -31,7 +31,11 @@ pub fn halt(reason: &dyn core::fmt::Display) -> ! {
 /// Printing the panic would link the message and the location of every one that could happen.
 #[panic_handler]
 fn panic(panic: &core::panic::PanicInfo<'_>) -> ! {
-    if cfg!(feature = "panic-messages") { halt(panic) } else { halt(&"panicked; build with --features panic-messages to see why") }
+    if cfg!(feature = "panic-messages") {
+        halt(panic)
+    } else {
+        halt(&"panicked; build with --features panic-messages to see why")
+    }
 }
 
 #[cortex_m_rt::exception]
