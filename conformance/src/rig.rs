@@ -233,7 +233,7 @@ pub(crate) fn put_with(
     hint: impl FnOnce(&mut Put),
 ) -> Swap {
     let forget_after = Some(Duration::from_secs(3600));
-    let mut put = Put { record: record.clone(), due, may_keep_due: false, forget_after };
+    let mut put = Put { record: record.clone(), due, amends: None, forget_after };
     hint(&mut put);
     Swap { expect, put: Some(put), urgency: Urgency::Ordinary }
 }

@@ -84,7 +84,7 @@ fn key(n: u32) -> Key {
 async fn commit(store: &FileStore, n: u32, expect: Expect, to: u64) -> Outcome {
     let now = Timestamp::from_millis(n.into());
     let record = Record { version: Version(to), accessed: now, data: DATA[..].into() };
-    let put = Some(Put { record, due: now, may_keep_due: false, forget_after: None });
+    let put = Some(Put { record, due: now, amends: None, forget_after: None });
     let swapped = store.swap(&key(n), Swap { expect, put, urgency: Urgency::Ordinary }).await?;
     assert_eq!(swapped, Swapped::Applied);
     Ok(())

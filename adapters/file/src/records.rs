@@ -198,7 +198,7 @@ mod tests {
     fn put(version: u64) -> Put {
         let due = Timestamp::from_millis(version);
         let record = Record { version: Version(version), accessed: due, data: b"x"[..].into() };
-        Put { record, due, may_keep_due: false, forget_after: None }
+        Put { record, due, amends: None, forget_after: None }
     }
 
     #[test]

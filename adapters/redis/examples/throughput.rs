@@ -50,7 +50,8 @@ impl Bench {
         let swap = async |expect, version, accessed| {
             let record = Record { version: Version(version), accessed, data: self.data.clone() };
             let forget_after = Some(Duration::from_secs(86_400));
-            let put = Some(Put { record, due: time(number), may_keep_due: true, forget_after });
+            let amends = Some(self.data.clone());
+            let put = Some(Put { record, due: time(number), amends, forget_after });
             let swapped = self.store.swap(&key, Swap { expect, put, urgency: Urgency::Ordinary });
             assert!(matches!(swapped.await, Ok(Swapped::Applied)));
         };

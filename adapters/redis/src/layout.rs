@@ -130,12 +130,43 @@ pub(crate) fn time_to_live(kind: Kind, put: &Put) -> Option<u64> {
 
 /// Sets `value` to the stamp, the last access (6 bytes), the data's length (4) and the data.
 pub(crate) fn encode(record: &Record, value: &mut Vec<u8>) {
+    encode_header(record, value);
+    value.extend_from_slice(&record.data);
+}
+
+fn encode_header(record: &Record, value: &mut Vec<u8>) {
     value.clear();
     value.extend(stamp(record.version));
     value.extend(time_bytes(record.accessed));
     // Redis refuses a string long before its length overflows this.
     value.extend((record.data.len() as u32).to_be_bytes());
-    value.extend_from_slice(&record.data);
+}
+
+/// What turns a value into another of the same length. Redis pays for each byte that Lua sees.
+pub(crate) struct Patch<'a> {
+    /// How the new value begins: its header, and any change close to that.
+    pub(crate) head: &'a [u8],
+    /// A change further on, and its offset.
+    pub(crate) far: Option<(usize, &'a [u8])>,
+}
+
+impl<'a> Patch<'a> {
+    pub(crate) fn between(old: &[u8], new: &'a Record, head: &'a mut Vec<u8>) -> Self {
+        /// Compared in one piece.
+        const BLOCK: usize = 32;
+        /// Bytes that cost less to send again than a second command would.
+        const NEAR: usize = 256;
+        let blocks = || old.chunks(BLOCK).zip(new.data.chunks(BLOCK));
+        let differ = |(old, new): (&[u8], &[u8])| old != new;
+        let end = blocks().rposition(differ).map_or(0, |last| old.len().min((last + 1) * BLOCK));
+        let start = blocks().position(differ).map_or(0, |first| first * BLOCK);
+        encode_header(new, head);
+        let far = (start > NEAR).then(|| (head.len() + start, &new.data[start..end]));
+        if far.is_none() {
+            head.extend_from_slice(&new.data[..end]);
+        }
+        Self { head, far }
+    }
 }
 
 /// A stored record whose data is not yet copied. The default is [`Record::damaged`].

@@ -4,7 +4,8 @@
 
 local KEYS, ARGV, call, try, decode = KEYS, ARGV, redis.call, redis.pcall, struct.unpack
 
-local TOUCH, PUT, DELETE = 1, 2, 3
+local TOUCH, PUT, DELETE, PATCH = 1, 2, 3, 4
+local DAY = 86400000
 -- A stamp is a header's magic, format and version, as two numbers.
 local ABSENT, VERSION_ZERO = 0, 0xf55301000000
 
@@ -29,9 +30,13 @@ for i = 1, #plan / 25 do
   local action, index, high, low, untouched_since, access
   action, index, high, low, untouched_since, access, at = decode('>BBI6I5I6I6', plan, at)
 
-  local id, due, value, ttl
+  local id, due, value, ttl, offset, far
   if index > 0 then id, due, argument = ARGV[argument], ARGV[argument + 1], argument + 2 end
   if action == PUT then value, ttl, argument = ARGV[argument], ARGV[argument + 1], argument + 2 end
+  if action == PATCH then
+    value, offset, argument = ARGV[argument], ARGV[argument + 1], argument + 2
+    if offset ~= '' then far, argument = ARGV[argument], argument + 1 end
+  end
 
   local met, header, accessed, created, found = false, nil, 0, false, nil
   if high ~= ABSENT then
@@ -80,6 +85,8 @@ for i = 1, #plan / 25 do
       call('SETRANGE', key, '11', plan:sub(at - 6, at - 1))
       accessed = access
     end
+    -- The settings may have lengthened the session's life since its time to live was set.
+    if due then call('PEXPIREAT', key, string.format('%.0f', due + DAY), 'GT') end
     replies[i] = accessed
   else
     if action == DELETE then
@@ -87,7 +94,14 @@ for i = 1, #plan / 25 do
       if high == ABSENT then call('SET', key, '') end
       call('DEL', key)
     elseif not created then
-      if ttl == '' then call('SET', key, value) else call('SET', key, value, 'PX', ttl) end
+      if action == PATCH then
+        call('SETRANGE', key, '0', value)
+        if far then call('SETRANGE', key, offset, far) end
+      elseif ttl == '' then
+        call('SET', key, value)
+      else
+        call('SET', key, value, 'PX', ttl)
+      end
       if accessed > access then call('SETRANGE', key, '11', header:sub(12)) end
     end
     replies[i] = 0

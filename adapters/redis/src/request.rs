@@ -139,6 +139,8 @@ impl Fault {
             "ASK" => target().map_or(Self::Again(cause), Self::Ask),
             "TRYAGAIN" | "READONLY" | "REDIRECT" => Self::Again(cause),
             "OOM" => Self::Final(Failure::Full, cause),
+            // Queueing a transaction's commands can itself use up the last room.
+            "EXECABORT" if details.contains("OOM") => Self::Final(Failure::Full, cause),
             "CLUSTERDOWN" => Self::ClusterDown(cause),
             "BUSY" | "CROSSSLOT" | "EXECABORT" | "LOADING" | "MASTERDOWN" | "MISCONF"
             | "NOAUTH" | "NOPERM" | "NOREPLICAS" => Self::Final(Failure::Unavailable, cause),

@@ -5,7 +5,7 @@
 //!   the index to change or 0 (1), the stamp to expect (11), the latest access to expect (6), and
 //!   the new access (6).
 //! - The other `ARGV`, for each operation in turn: its id and due time if it changes an index,
-//!   then its value and time to live if it writes.
+//!   then its value and time to live if it writes, or its [`Patch`] if it amends.
 //!
 //! The script has a reply for each operation. An integer says that the condition was met, and for
 //! a load is the last access. A string or nil is what the key holds instead. An error says that
@@ -15,9 +15,9 @@ use std::sync::LazyLock;
 
 use redis::Cmd;
 use seshen_core::Timestamp;
-use seshen_core::store::{Expect, Swap, Version};
+use seshen_core::store::{Expect, Put, Swap, Version};
 
-use crate::layout::{self, Layout, Name};
+use crate::layout::{self, Layout, Name, Patch};
 use crate::request::{Action, Operation};
 
 /// The most operations in a run, so that a place in `KEYS` fits a byte.
@@ -57,7 +57,8 @@ pub(crate) fn command<'a>(
             count + position + 1
         });
         add_step(&mut plan, action, place as u8);
-        size += 160 + action.put().map_or(0, |put| put.record.data.len());
+        let whole = action.put().filter(|_| patched(action).is_none());
+        size += 256 + whole.map_or(0, |put| put.record.data.len());
         needs_room |= action.needs_room();
     }
 
@@ -78,7 +79,13 @@ pub(crate) fn command<'a>(
         if let Some(due) = index_change(action) {
             command.arg(&key.id.as_bytes()[..]).arg(due.as_millis());
         }
-        if let Some(put) = action.put() {
+        if let Some((put, old)) = patched(action) {
+            let Patch { head, far } = Patch::between(old, &put.record, &mut value);
+            match far {
+                Some((offset, bytes)) => command.arg(head).arg(offset).arg(bytes),
+                None => command.arg(head).arg(""),
+            };
+        } else if let Some(put) = action.put() {
             layout::encode(&put.record, &mut value);
             command.arg(&value);
             match layout::time_to_live(key.kind, put) {
@@ -99,13 +106,21 @@ fn add_step(plan: &mut Vec<u8>, action: &Action, index: u8) {
     let (code, access) = match action {
         Action::Load(known) => (1, known.and_then(|known| known.touch)),
         Action::Touch(touch) => (1, touch.accessed),
-        Action::Swap(Swap { put: Some(put), .. }) => (2, Some(put.record.accessed)),
+        Action::Swap(Swap { put: Some(put), .. }) => {
+            (if patched(action).is_some() { 4 } else { 2 }, Some(put.record.accessed))
+        }
         Action::Swap(Swap { put: None, .. }) => (3, None),
     };
     plan.extend([code, index]);
     plan.extend(stamp);
     plan.extend(layout::time_bytes(untouched_since));
     plan.extend(layout::time_bytes(access.unwrap_or_default()));
+}
+
+/// The write and the data that it amends, if it can be made in place.
+fn patched(action: &Action) -> Option<(&Put, &[u8])> {
+    let put = action.put().filter(|_| index_change(action).is_none())?;
+    put.amends.as_deref().filter(|old| old.len() == put.record.data.len()).map(|old| (put, old))
 }
 
 /// The due time to send, if the action changes the index. A delete ignores it.
@@ -120,7 +135,7 @@ fn index_change(action: &Action) -> Option<Timestamp> {
                 expect,
                 Expect::Absent | Expect::Version(Version(0)) | Expect::Untouched(Version(0), _)
             );
-            (!(put.may_keep_due && is_listed)).then_some(put.due)
+            (!(put.amends.is_some() && is_listed)).then_some(put.due)
         }
     }
 }

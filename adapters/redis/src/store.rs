@@ -94,7 +94,7 @@ impl RedisStore {
         let Request::Record(Operation { key, action, .. }) = create else { return Ok(()) };
         let Some(put) = action.put() else { return Ok(()) };
         let expect = Expect::Version(put.record.version);
-        let put = Some(Put { may_keep_due: false, ..put.clone() });
+        let put = Some(Put { amends: None, ..put.clone() });
         let rewrite = Action::Swap(Swap { expect, put, urgency: Urgency::Cleanup });
         let reply = self.0.router.call(Shard::of(&key.id), &self.request(key, rewrite)).await;
         reply.map(drop).map_err(|error| StoreError::new(Failure::Indeterminate, error))

@@ -32,7 +32,7 @@ impl Records {
         if let Some(mut put) = swap.put {
             if let Some((old, due)) = old {
                 put.record.accessed = put.record.accessed.max(old.accessed);
-                put.due = if put.may_keep_due { due } else { put.due };
+                put.due = if put.amends.is_some() { due } else { put.due };
             }
             self.0.insert((key.kind, key.id), (put.record, put.due));
         }

@@ -32,6 +32,7 @@ macro_rules! __catalog {
                     replace_keeps_the_later_access
                     replace_moves_the_due_time_either_way
                     kept_due_time_stays_in_the_index
+                    amended_record_reads_back_whole
                     nothing_is_forgotten_early
                     every_urgency_is_conditional;
                 touch:

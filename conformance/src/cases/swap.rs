@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use seshen_core::Timestamp;
-use seshen_core::store::{Expect, Swap, Urgency};
+use seshen_core::store::{Expect, Put, Record, Swap, Urgency};
 
 use crate::check::Checked;
 use crate::rig::{Rig, access, accessed, at, current, delete, put, put_with};
@@ -135,12 +135,13 @@ pub(super) async fn replace_moves_the_due_time_either_way(rig: &Rig) -> Checked 
 
 pub(super) async fn kept_due_time_stays_in_the_index(rig: &Rig) -> Checked {
     rig.promise(
-        "Under `may_keep_due` a record has its old due time or its new one, and never none.",
+        "Under `amends` a record has its old due time or its new one, and never none.",
         "`swap`: the hint applies only when a record is replaced.",
     );
     let (key, first, second) = (rig.key(), rig.record(), rig.record());
-    let keeping =
-        |expect, record, due| put_with(expect, record, due, |put| put.may_keep_due = true);
+    let keeping = |expect, record, due| {
+        put_with(expect, record, due, |put| put.amends = Some(first.data.clone()))
+    };
     rig.apply(&key, keeping(Expect::Absent, &first, at(100))).await?;
     rig.is_due(&key, Some(at(100))).await?;
     rig.apply(&key, keeping(current(&first), &second, at(200))).await?;
@@ -150,6 +151,36 @@ pub(super) async fn kept_due_time_stays_in_the_index(rig: &Rig) -> Checked {
     }
     rig.apply(&key, delete(current(&second))).await?;
     rig.is_due(&key, None).await
+}
+
+pub(super) async fn amended_record_reads_back_whole(rig: &Rig) -> Checked {
+    rig.promise(
+        "A record that `amends` another reads back whole, wherever the two differ.",
+        "`swap`: if it writes only what differs, the offsets, the length and the last access.",
+    );
+    let length = rig.limits.record_size.min(3000);
+    let (key, mut data) = (rig.key(), alloc::vec![0_u8; length]);
+    let mut old = Record { data: data[..].into(), ..accessed(&rig.record(), at(5)) };
+    rig.apply(&key, put(Expect::Absent, &old, at(100))).await?;
+    let last = length - 1;
+    let edits: [(&[usize], usize); 7] = [
+        (&[], length),
+        (&[0], length),
+        (&[last], length),
+        (&[length / 2], length),
+        (&[0, last], length),
+        (&[], length / 2),
+        (&[], length),
+    ];
+    for (places, length) in edits {
+        places.iter().for_each(|place| data[*place] += 1);
+        let new = Record { data: data[..length].into(), ..accessed(&rig.record(), at(1)) };
+        let hint = |put: &mut Put| put.amends = Some(old.data.clone());
+        rig.apply(&key, put_with(current(&old), &new, at(100), hint)).await?;
+        old = accessed(&new, at(5));
+        rig.holds(&key, Some(&old)).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn nothing_is_forgotten_early(rig: &Rig) -> Checked {

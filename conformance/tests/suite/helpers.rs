@@ -64,7 +64,7 @@ fn key(kind: Kind) -> Key {
 async fn create(store: &impl SendStore) -> Result<Swapped, Failure> {
     let due = ManualClock::START;
     let record = Record { version: Version(1), accessed: due, data: b"data"[..].into() };
-    let put = Some(Put { record, due, may_keep_due: false, forget_after: None });
+    let put = Some(Put { record, due, amends: None, forget_after: None });
     let swap = Swap { expect: Expect::Absent, put, urgency: Urgency::Ordinary };
     store.swap(&key(Kind::Session), swap).await.map_err(|error: StoreError| error.failure())
 }

@@ -169,7 +169,7 @@ impl Toy {
     fn index(&self, key: Key, put: &Put) {
         let due = &mut self.disk.borrow_mut().due;
         let later = due.get(&key).is_some_and(|old| *old > put.due);
-        let skips = self.has(Bug::KeepDueSkipsTheIndex) && put.may_keep_due
+        let skips = self.has(Bug::KeepDueSkipsTheIndex) && put.amends.is_some()
             || self.has(Bug::SwapNeverLowersTheDueTime) && later;
         if !skips {
             due.insert(key, put.due);

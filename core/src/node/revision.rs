@@ -18,8 +18,8 @@ pub(crate) struct Revision<'a> {
     base: Option<&'a Snapshot>,
     now: Timestamp,
     accessed: Timestamp,
-    /// Whether the record may now be due earlier than it was.
-    hastened: bool,
+    /// Whether the record may now be due earlier, or last longer, than it did.
+    retimed: bool,
     news: News,
 }
 
@@ -69,8 +69,8 @@ impl<'a> Revision<'a> {
     #[inline]
     fn new(policy: &'a Policy, meta: Meta<'a>, base: Option<&'a Snapshot>, now: Timestamp) -> Self {
         let accessed = base.map_or(now, Snapshot::accessed);
-        let (urgency, hastened, news) = (Urgency::Ordinary, false, News::default());
-        Self { meta, urgency, policy, base, now, accessed, hastened, news }
+        let (urgency, retimed, news) = (Urgency::Ordinary, false, News::default());
+        Self { meta, urgency, policy, base, now, accessed, retimed, news }
     }
 
     pub(crate) fn touch(&mut self) {
@@ -103,16 +103,16 @@ impl<'a> Revision<'a> {
 
     pub(crate) fn set_limits(&mut self, limits: Limits) {
         self.meta.limits = Some(limits);
-        (self.hastened, self.news.limited) = (true, true);
+        (self.retimed, self.news.limited) = (true, true);
     }
 
     pub(crate) fn set_grants(&mut self, grants: &'a [u8]) {
         self.meta.grants = grants;
-        self.hastened = true;
+        self.retimed = true;
     }
 
     pub(crate) fn note_login(&mut self) {
-        (self.urgency, self.news.logged_in) = (Urgency::Critical, true);
+        (self.urgency, self.retimed, self.news.logged_in) = (Urgency::Critical, true, true);
     }
 
     /// Whether `claim` has the current secret, after following a periodic rotation if need be.
@@ -128,7 +128,7 @@ impl<'a> Revision<'a> {
     pub(crate) fn rotate(&mut self, claim: &mut Claim, rotation: Rotation, salt: Salt) {
         self.catch_up(claim);
         self.policy.rotate(&mut self.meta, claim, rotation, salt, self.now);
-        (self.urgency, self.hastened, self.news.rotated) = (Urgency::Critical, true, true);
+        (self.urgency, self.retimed, self.news.rotated) = (Urgency::Critical, true, true);
     }
 
     /// Finishes a revision that changes no attribute.
@@ -164,7 +164,7 @@ impl<'a> Revision<'a> {
             locals: locals.laid_over(self.base.and_then(|base| base.locals.as_ref())),
             accessed: self.accessed,
             due: policy.due(&self.meta, self.accessed, stored),
-            may_keep_due: !self.hastened,
+            keeps_times: !self.retimed,
             forget_after: policy.has_store.then(|| remaining().saturating_add(policy.retention())),
             urgency: self.urgency,
             news: self.news,

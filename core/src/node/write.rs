@@ -40,7 +40,7 @@ pub(crate) struct Draft {
     pub(super) locals: Option<Arc<Locals>>,
     pub(super) accessed: Timestamp,
     pub(super) due: Timestamp,
-    pub(super) may_keep_due: bool,
+    pub(super) keeps_times: bool,
     pub(super) forget_after: Option<Duration>,
     pub(super) urgency: Urgency,
     pub(super) news: News,
@@ -65,7 +65,7 @@ impl Draft {
             locals,
             accessed,
             due,
-            may_keep_due: false,
+            keeps_times: false,
             forget_after,
             urgency,
             news,
@@ -86,7 +86,7 @@ struct Write {
 #[derive(Clone, Copy)]
 struct Schedule {
     due: Timestamp,
-    may_keep_due: bool,
+    keeps_times: bool,
     forget_after: Option<Duration>,
 }
 
@@ -130,22 +130,13 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         };
         let put = match draft {
             Some(Draft {
-                data,
-                outline,
-                locals,
-                accessed,
-                due,
-                may_keep_due,
-                forget_after,
-                ..
+                data, outline, locals, accessed, due, keeps_times, forget_after, ..
             }) => {
-                let was_stored = self.held.as_ref().is_some_and(|held| held.stored);
                 let stored = self.node.policy.stores(outline.rank, self.held.as_ref());
                 let version = Version(u64::from_le_bytes(random(&self.node.platform)?));
                 let record = Record { version, accessed, data };
                 let snapshot = Snapshot { record, outline, stored, locals };
-                let may_keep_due = may_keep_due && was_stored;
-                Some((snapshot, Schedule { due, may_keep_due, forget_after }))
+                Some((snapshot, Schedule { due, keeps_times, forget_after }))
             }
             None => None,
         };
@@ -172,7 +163,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             locals: None,
             accessed: held.accessed(),
             due: policy.due(&meta, held.accessed(), held.stored),
-            may_keep_due: false,
+            keeps_times: false,
             forget_after: Some(policy.retention()),
             urgency: Urgency::Ending,
             news: News::default(),
@@ -184,7 +175,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         let changed = Snapshot { locals, ..held.clone() };
         let schedule = Schedule {
             due: self.node.policy.review_at(&changed),
-            may_keep_due: true,
+            keeps_times: true,
             forget_after: None,
         };
         let sequel = Sequel::Changed(News::default());
@@ -232,16 +223,17 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
 
     async fn swap_in_store(&mut self, write: Write) -> Result<bool> {
         let Some(store) = &self.node.store else { return Ok(true) };
-        let expect = match self.held.as_ref().filter(|held| held.stored).map(|held| &held.record) {
+        let old = self.held.as_ref().filter(|held| held.stored).map(|held| &held.record);
+        let expect = match old {
             Some(old) if write.if_untouched => Expect::Untouched(old.version, old.accessed),
             Some(old) => Expect::Version(old.version),
             None => Expect::Absent,
         };
         let put =
-            write.put.as_ref().map(|(new, Schedule { due, may_keep_due, forget_after })| Put {
+            write.put.as_ref().map(|(new, Schedule { due, keeps_times, forget_after })| Put {
                 record: new.record.clone(),
                 due: *due,
-                may_keep_due: *may_keep_due,
+                amends: old.filter(|_| *keeps_times).map(|old| old.data.clone()),
                 forget_after: *forget_after,
             });
         let (key, swap) = (self.node.key(self.slot), Swap { expect, put, urgency: write.urgency });

@@ -125,8 +125,11 @@ pub struct Put {
     pub record: Record,
     /// When the housekeeper should look at the record. It may be earlier than before.
     pub due: Timestamp,
-    /// A hint that the replaced record's due time would serve too, so a store may keep that.
-    pub may_keep_due: bool,
+    /// A hint that this only amends the record that the swap expects, whose data this is.
+    ///
+    /// A store may then keep that record's due time and its time to be forgotten, and write only
+    /// the bytes that differ.
+    pub amends: Option<Data>,
     /// A hint that the store may forget the record once this long has passed from now.
     ///
     /// It is relative so that the store's own clock need not be right. `None` is never.

@@ -63,7 +63,7 @@ impl Probe {
         let put = bytes.map(record).map(|record| Put {
             due: record.accessed,
             record,
-            may_keep_due: false,
+            amends: None,
             forget_after: None,
         });
         let swap = Swap { expect: Expect::Version(old.version), put, urgency: Urgency::Ordinary };

@@ -48,7 +48,7 @@ pub(crate) fn record(version: u64, data: &[u8]) -> Record {
 pub(crate) fn step(version: u64, data: &[u8], urgency: Urgency) -> Swap {
     let expect = if version == 1 { Expect::Absent } else { Expect::Version(Version(version - 1)) };
     let record = record(version, data);
-    let put = Some(Put { record, due: at(1000), may_keep_due: false, forget_after: None });
+    let put = Some(Put { record, due: at(1000), amends: None, forget_after: None });
     Swap { expect, put, urgency }
 }
 

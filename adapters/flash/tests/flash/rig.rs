@@ -27,7 +27,7 @@ pub(crate) fn record(version: u64, size: usize) -> Record {
 
 /// The swap from one state of a key to another. What it writes is due at 1000.
 pub(crate) fn change(from: Option<&Record>, to: Option<&Record>, urgency: Urgency) -> Swap {
-    let put = |record| Put { record, due: at(1000), may_keep_due: false, forget_after: None };
+    let put = |record| Put { record, due: at(1000), amends: None, forget_after: None };
     let expect = from.map_or(Expect::Absent, |record| Expect::Version(record.version));
     Swap { expect, put: to.cloned().map(put), urgency }
 }

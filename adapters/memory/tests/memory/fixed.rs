@@ -31,7 +31,7 @@ fn swap(
     let (version, due) = (Version(1), Timestamp::default());
     let expect = get(store, n).map_or(Expect::Absent, |_| Expect::Version(version));
     let record = data.map(|data| Record { version, accessed: due, data: data.into() });
-    let put = record.map(|record| Put { record, due, may_keep_due: false, forget_after: None });
+    let put = record.map(|record| Put { record, due, amends: None, forget_after: None });
     let swapped = block_on(store.swap(&key(n), Swap { expect, put, urgency }));
     swapped.map(|swapped| assert_eq!(swapped, Swapped::Applied)).map_err(|error| error.failure())
 }

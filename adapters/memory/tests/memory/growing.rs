@@ -13,7 +13,7 @@ fn create(store: &MemoryStore, n: u8, due: u64) {
     let record =
         Record { version: Version(1), accessed: Timestamp::default(), data: [n][..].into() };
     let due = Timestamp::from_millis(due);
-    let put = Some(Put { record, due, may_keep_due: false, forget_after: None });
+    let put = Some(Put { record, due, amends: None, forget_after: None });
     let swap = Swap { expect: Expect::Absent, put, urgency: Urgency::Ordinary };
     assert_eq!(block_on(store.swap(&key(n), swap)).unwrap(), Swapped::Applied);
 }

@@ -201,14 +201,35 @@ async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
-async fn a_write_that_may_keep_its_due_time_leaves_the_index_alone() {
+async fn an_amendment_leaves_the_index_alone_and_sends_only_what_differs() {
     let (server, key) = (Server::start(), key());
     let store = connect(&server.url()).await;
-    let old = create(&store, &key, b"old").await;
-    let mut swap = put(Expect::Version(old.version), &record(b"new"));
-    swap.put.as_mut().unwrap().may_keep_due = true;
+    let mut data = vec![7; 100_000];
+    let old = create(&store, &key, &data).await;
+    data[90_000] = 8;
+    let new = record(&data);
+    let mut swap = put(Expect::Version(old.version), &new);
+    swap.put.as_mut().unwrap().amends = Some(old.data);
+    let received = || server.info::<usize>("total_net_input_bytes").unwrap();
+    let before = received();
     assert_eq!(store.swap(&key, swap).await.unwrap(), Swapped::Applied);
     assert_eq!(server.calls("zadd"), 1);
+    assert!(received() - before < 10_000);
+    assert!(server.query::<i64>(&["TTL", &name(&key)]) > 0);
+    assert_holds(&store, &key, &new).await;
+}
+
+/// As happens when `max_lifetime` is raised after the session was written.
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
+async fn a_session_that_a_sweep_finds_alive_outlasts_its_new_due_time() {
+    let (server, key) = (Server::start(), key());
+    let store = connect(&server.url()).await;
+    let version = create(&store, &key, b"data").await.version;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap();
+    let due = Some(Timestamp::default() + now + std::time::Duration::from_secs(7200));
+    assert!(store.touch(&key, Touch { version, accessed: None, due }).await.unwrap());
+    assert!(server.query::<i64>(&["TTL", &name(&key)]) > 7200);
 }
 
 #[tokio::test]

@@ -58,7 +58,7 @@ pub(crate) fn record(data: &[u8]) -> Record {
 
 pub(crate) fn put(expect: Expect, record: &Record) -> Swap {
     let forget_after = Some(Duration::from_secs(3600));
-    let put = Put { record: record.clone(), due: at(100), may_keep_due: false, forget_after };
+    let put = Put { record: record.clone(), due: at(100), amends: None, forget_after };
     Swap { expect, put: Some(put), urgency: Urgency::Ordinary }
 }
 

@@ -188,7 +188,7 @@ impl<'a, S: Store> Timekeeper<'a, S> {
         let old = self.read(kind, id).await?;
         let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
         let due = Timestamp::MAX;
-        let put = record.map(|record| Put { record, due, may_keep_due: false, forget_after: None });
+        let put = record.map(|record| Put { record, due, amends: None, forget_after: None });
         let key = Key { namespace: self.namespace, kind, id };
         match self.store.swap(&key, Swap { expect, put, urgency: Urgency::Cleanup }).await? {
             Swapped::Applied => Ok(()),
