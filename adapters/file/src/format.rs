@@ -109,3 +109,44 @@ fn checksum(parts: &[&[u8]]) -> [u8; 4] {
     parts.iter().for_each(|part| hasher.update(part));
     hasher.finalize().to_le_bytes()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::RngSeed;
+    use seshen_core::Id;
+    use seshen_core::store::Kind;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 1024,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn an_overwritten_file_is_not_misread_and_takes_no_memory(
+            data in vec(any::<u8>(), 1..40),
+            junk in vec(prop_oneof![any::<u8>(), Just(0xff)], 1..20),
+            at: Index,
+        ) {
+            let id = Id::from_bytes([7; 16]);
+            let key = Key { namespace: Default::default(), kind: Kind::Session, id };
+            let mut file = encode(&key, Stamp { version: Version(9), ..Stamp::DAMAGED }, &data);
+            let at = at.index(file.len());
+            file[at..].iter_mut().zip(junk).for_each(|(byte, junk)| *byte = junk);
+            let used = allocation_counter::measure(|| {
+                if let Ok(Some((stamp, read))) = decode(&key, &file) {
+                    assert_eq!((stamp.version, read), (Version(9), &data[..]));
+                }
+            });
+            // Only the error for a newer format allocates.
+            prop_assert!(used.bytes_max < 256, "{used:?}");
+        }
+    }
+}

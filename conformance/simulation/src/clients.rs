@@ -19,7 +19,7 @@ use crate::plan::{ACCESS, Errand, IDLE, IDLE_FOR_NEW, REFRESH, WINDOW};
 use crate::scheduler::Millis;
 use crate::world::{Machine, Node, World};
 
-const REQUESTS_PER_CLIENT: usize = 12;
+const ERRANDS_PER_CLIENT: usize = 12;
 
 pub(crate) struct Clients {
     world: Rc<World>,
@@ -60,11 +60,9 @@ impl Clients {
         let clients = (0..self.world.plan.clients).map(|client| {
             let (clients, (done, finished)) = (self.clone(), oneshot::channel());
             self.world.scheduler.spawn(None, async move {
-                let (world, browser) = (&clients.world, client % clients.browsers.len());
-                for _ in 0..REQUESTS_PER_CLIENT {
+                for _ in 0..ERRANDS_PER_CLIENT {
                     clients.pause().await;
-                    let errand = world.scheduler.pick(&world.plan.errands);
-                    let _ = clients.send(browser, clients.token_for(browser, errand), errand).await;
+                    clients.run_errand(client % clients.browsers.len()).await;
                 }
                 drop(done);
             });
@@ -73,10 +71,28 @@ impl Clients {
         wait_for(clients.collect()).await;
     }
 
-    /// Each browser reads its session.
-    pub(crate) async fn come_back(self: &Rc<Self>) {
+    async fn run_errand(self: &Rc<Self>, browser: usize) {
+        let World { scheduler, plan, .. } = &*self.world;
+        let errand = scheduler.pick(&plan.errands);
+        if errand == Errand::Login && scheduler.chance(plan.guests) {
+            let _ = self.send(browser, None, Errand::Insert).await;
+        }
+        let token = self.token_for(browser, errand);
+        let mut clicks = vec![self.send(browser, token, errand)];
+        if scheduler.chance(plan.doubled) {
+            scheduler.sleep(scheduler.draw(..=scheduler.pick(&[0, 30, 100]))).await;
+            clicks.push(self.send(browser, token, errand));
+        }
+        wait_for(clicks).await;
+        // A limit that is exceeded for a moment shows only to someone who is looking.
+        if errand == Errand::Login && scheduler.chance(50) {
+            self.each_browser(Errand::Peek).await;
+        }
+    }
+
+    pub(crate) async fn each_browser(self: &Rc<Self>, errand: Errand) {
         let cookies = self.browsers.iter().map(|browser| browser.borrow().cookie);
-        let reads = cookies.enumerate().map(|(at, cookie)| self.send(at, cookie, Errand::Read));
+        let reads = cookies.enumerate().map(|(at, cookie)| self.send(at, cookie, errand));
         wait_for(reads.collect()).await;
     }
 
@@ -250,7 +266,11 @@ impl Request {
         let mut call = self.begin(act);
         (call.admitted, call.session) = (admitted, seen);
         let result = self.perform(&mut call, &session).await;
-        let mut reply = session.respond(result.as_ref().err().map_or(200, Error::status)).await;
+        let status = result.as_ref().err().map_or(200, Error::status);
+        let mut reply = match session.try_respond(status) {
+            Some(reply) => reply,
+            None => session.respond(status).await,
+        };
         let result = result.and(reply.error.take().map_or(Ok(()), Err));
         for header in reply.headers() {
             match header {

@@ -13,6 +13,7 @@ mod scheduler;
 mod world;
 
 use std::error::Error;
+use std::io::{Write, stdout};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
@@ -35,7 +36,7 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
         None => survey(first..first.saturating_add(count)),
     };
     let (Ok(line) | Err(line)) = &outcome;
-    println!("{line}");
+    writeln!(stdout(), "{line}")?;
     Ok(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -69,7 +70,8 @@ fn survey(seeds: Range<u64>) -> Result<String, String> {
 
 fn replay(seed: u64) -> Result<String, String> {
     let (history, verdict) = simulate(seed, true);
-    print!("{history}");
+    // The reader may be `head`.
+    let _ = write!(stdout(), "{history}");
     match verdict {
         Ok(()) => Ok(format!("seed {seed} keeps every promise")),
         Err(violation) => Err(format!("seed {seed} breaks {violation}")),

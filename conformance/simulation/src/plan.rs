@@ -81,6 +81,9 @@ pub(crate) struct Plan {
     /// The percentages of pauses that last until a deadline, and of requests with an older token.
     pub(crate) lingering: u64,
     pub(crate) stale: u64,
+    /// The percentages of requests that are sent twice, and of logins that a new guest makes.
+    pub(crate) doubled: u64,
+    pub(crate) guests: u64,
     pub(crate) errands: Vec<Errand>,
 }
 
@@ -125,9 +128,11 @@ impl Plan {
             clients: dice.pick(&[3, 5, 8]),
             browsers: dice.pick(&[1, 2, 3, 5]),
             accounts: dice.pick(&[1, 1, 2]),
-            crowd: if limit == Unlimited && dice.chance(10) { 66 } else { 0 },
+            crowd: if limit == Unlimited && dice.chance(10) { 72 } else { 0 },
             lingering: dice.pick(&[0, 5, 20, 60]),
             stale: dice.pick(&[0, 5, 25]),
+            doubled: dice.pick(&[0, 10, 60]),
+            guests: dice.pick(&[0, 20, 80]),
             errands,
         }
     }

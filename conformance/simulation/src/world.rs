@@ -12,7 +12,7 @@ use crate::clients::Clients;
 use crate::history::{Act, History, Outcome, View};
 use crate::model::{Promise, Violation};
 use crate::network::{Link, Network};
-use crate::plan::{LEASE, LONGEST_DELAY, Mode, Plan};
+use crate::plan::{Errand, LEASE, LONGEST_DELAY, Mode, Plan};
 use crate::scheduler::{Millis, Scheduler};
 
 /// What the slowest clock reads at the start.
@@ -75,9 +75,9 @@ impl World {
         self.scheduler.sleep(self.scheduler.pick(&[0, 2 * LONGEST_DELAY])).await;
         let recovered = self.scheduler.now() + 2 * LONGEST_DELAY + self.plan.store_timeout;
         self.history.borrow_mut().recovered = recovered;
-        clients.come_back().await;
+        clients.each_browser(Errand::Read).await;
         self.scheduler.sleep_until(recovered).await;
-        clients.come_back().await;
+        clients.each_browser(Errand::Read).await;
 
         let patience = self.scheduler.now() + MAX_TIDYING;
         while self.leftover().is_some() && self.scheduler.now() < patience {

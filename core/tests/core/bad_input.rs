@@ -95,6 +95,18 @@ proptest! {
     }
 
     #[test]
+    fn a_long_token_takes_no_memory(filler in ".{1,8}", dotted: bool, count in 40..4000_usize) {
+        let w = world(Mode::NoStore);
+        let text = w.a.guest() + if dotted { "." } else { "" } + &filler.repeat(count) + "!";
+        let used = measure(|| {
+            assert!(!w.a.serves(&text));
+            assert!(w.a.open_access(&text).info().ok().is_none());
+            assert!(w.a.refresh(&text).now().is_err());
+        });
+        prop_assert!(used.bytes_max < 8 << 10, "{used:?}");
+    }
+
+    #[test]
     fn an_id_parses_only_from_its_own_digits(text in "[-+0-9a-fA-Fgé]{31,33}") {
         let valid = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let shown = text.parse::<Id>().ok().map(|id| id.to_string());

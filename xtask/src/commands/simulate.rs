@@ -1,7 +1,7 @@
 //! Runs the simulation, on the engine as it is or without one safeguard after another.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use pico_args::Arguments;
@@ -37,6 +37,7 @@ pub(super) fn run(mut arguments: Arguments) -> Result<()> {
     simulation.args(options);
     // Otherwise a failure would prove nothing about the safeguard.
     simulation.env(safeguards::VARIABLE, "").run()?;
+    simulation.stdout(Stdio::piped());
     let mut missed = 0;
     println!("\n| safeguard removed | first seed to fail | what the model saw |\n|---|---|---|");
     for name in &names {

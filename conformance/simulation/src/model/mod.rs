@@ -78,14 +78,14 @@ pub(crate) fn check(plan: &Plan, history: &History) -> Verdict {
     for call in &history.calls {
         model.check_failure(call)?;
     }
-    for life in model.lives.values() {
-        model.check_tokens(life)?;
+    model.check_seats()?;
+    model.lives.values().try_for_each(|life| {
         model.check_finality(life)?;
-        life.check_writes()?;
+        model.check_writes(life)?;
         model.check_deadlines(life)?;
         model.check_events(life)?;
-    }
-    model.check_seats()
+        model.check_tokens(life)
+    })
 }
 
 impl<'a> Model<'a> {

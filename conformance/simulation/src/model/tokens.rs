@@ -100,7 +100,9 @@ impl<'a> Model<'a> {
             let (Some(token), Some(kind)) = (call.token, self.presents(call, life)) else {
                 continue;
             };
-            let dead = matches!(call.outcome, Outcome::Superseded | Outcome::Ended);
+            // These two can also fail for a rival login, or by one node's clock alone.
+            let dead = matches!(call.outcome, Outcome::Superseded | Outcome::Ended)
+                && !matches!(call.act, Act::Login { .. } | Act::Issue);
             let what = "a request that learnt that its token is dead hands one out";
             TokensAreSafe.broken_if(dead && !call.issued.is_empty(), what, call)?;
             if self.is_recent(call, life) {

@@ -1,20 +1,21 @@
 //! No lost write: a session's attributes behave as if each call were one indivisible step.
 
 use super::Promise::NoLostWrite;
-use super::{Life, Verdict};
+use super::{Life, Model, Verdict};
 use crate::history::{Act, Call, Moment, Value, View};
+use crate::plan::Mode;
 
-impl Life<'_> {
-    pub(super) fn check_writes(&self) -> Verdict {
-        let writes: Vec<_> = self.own_calls().filter(|call| call.may_have_applied()).collect();
-        let reads = self.own_calls().filter_map(|call| Some((call, call.view.as_ref()?)));
+impl Model<'_> {
+    pub(super) fn check_writes(&self, life: &Life<'_>) -> Verdict {
+        let writes: Vec<_> = life.own_calls().filter(|call| call.may_have_applied()).collect();
+        let reads = life.own_calls().filter_map(|call| Some((call, call.view.as_ref()?)));
         let reads: Vec<_> = reads.collect();
         let logs = reads.iter().map(|(_, view)| &view.log[..]);
         let whole_log = logs.max_by_key(|log| log.len()).unwrap_or_default();
         let mut taken = Vec::new();
         for (read, view) in reads {
             match read.act {
-                Act::Append(_) => check_log(read, view, whole_log, &writes)?,
+                Act::Append(_) => self.check_log(read, view, whole_log, &writes)?,
                 Act::Take(cell) => {
                     check_cell(read, view, cell, &writes)?;
                     let twice = view.cells[cell].is_some_and(|value| taken.contains(&value));
@@ -22,32 +23,41 @@ impl Life<'_> {
                     taken.extend(view.cells[cell]);
                 }
                 _ => {
-                    check_log(read, view, whole_log, &writes)?;
+                    self.check_log(read, view, whole_log, &writes)?;
                     (0..view.cells.len()).try_for_each(|at| check_cell(read, view, at, &writes))?;
                 }
             }
         }
         Ok(())
     }
+
+    fn check_log(
+        &self,
+        read: &Call,
+        View { log, .. }: &View,
+        whole: &[Value],
+        writes: &[&Call],
+    ) -> Verdict {
+        NoLostWrite.broken_if(!whole.starts_with(log), "two updates build on one value", read)?;
+        let mut explained = 0;
+        for write in writes {
+            let Act::Append(value) = write.act else { continue };
+            let count = log.iter().filter(|other| **other == value).count();
+            NoLostWrite.broken_if(count > 1, "an update is applied twice", read)?;
+            // A store of one node's own applies a dropped call before the next one, or never.
+            let in_order = self.plan.mode != Mode::Cluster && whole.contains(&value);
+            let lost =
+                count == 0 && if in_order { write.to } else { write.settled() } < horizon(read);
+            NoLostWrite.broken_if(lost, "a stored update is missing", read)?;
+            explained += count;
+        }
+        NoLostWrite.broken_if(explained < log.len(), "a refused or foreign update shows", read)
+    }
 }
 
 /// A read shows what was acknowledged before this. The final attributes show all that ever was.
 fn horizon(read: &Call) -> Moment {
     if matches!(read.act, Act::Hear { .. }) { Moment::NEVER } else { read.from }
-}
-
-fn check_log(read: &Call, View { log, .. }: &View, whole: &[Value], writes: &[&Call]) -> Verdict {
-    NoLostWrite.broken_if(!whole.starts_with(log), "two updates build on one value", read)?;
-    let mut explained = 0;
-    for write in writes {
-        let Act::Append(value) = write.act else { continue };
-        let count = log.iter().filter(|other| **other == value).count();
-        NoLostWrite.broken_if(count > 1, "an update is applied twice", read)?;
-        let lost = count == 0 && write.settled() < horizon(read);
-        NoLostWrite.broken_if(lost, "an acknowledged update is missing", read)?;
-        explained += count;
-    }
-    NoLostWrite.broken_if(explained < log.len(), "a refused or foreign update shows", read)
 }
 
 /// The value must come from a write that no other had surely replaced.
