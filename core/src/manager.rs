@@ -162,7 +162,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
         // A write can move a session behind a walk, so a further one looks for stragglers.
         let mut created_by = Timestamp::MAX;
         let begun = self.node.platform.now() + self.node.policy.grace_period;
-        for _ in 0..4 {
+        for walk in 0..4 {
             let (before, mut cursor) = (total, None);
             loop {
                 let (ids, next) = self.ids(cursor, self.node.policy.concurrency() * 8).await?;
@@ -173,7 +173,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
                     break;
                 }
             }
-            if total == before {
+            if total == before && walk > 0 {
                 break;
             }
             created_by = begun;

@@ -92,3 +92,23 @@ fn namespaces_on_one_store_do_not_meet() {
     assert_eq!((admin.revoke_all("ada").ok(), admin.revoke_everyone().ok()), (0, 0));
     assert!(w.a.serves(&token));
 }
+
+#[test]
+fn revoking_everyone_ends_a_session_that_a_login_moves_behind_the_walk() {
+    // A small node walks eight records at a time.
+    let settings = defaults().max_cache_size(64 << 10);
+    let w = World::with(Mode::Cluster, settings, |store| store.walks_by_due = true);
+    let _unread = w.a.subscribe();
+    (0..8).for_each(|_| w.a.resume(&w.a.guest()).logout().ok());
+    let guest = w.a.guest();
+
+    w.faults.reset_counts();
+    let mut walk = Task::new(w.a.revoke_everyone());
+    while w.faults.total() == 0 {
+        assert!(walk.step().unwrap().is_pending());
+    }
+    // Its salt is due before the tombstones that the first page held.
+    let member = w.b.sign_in(Some(&guest), "ada").unwrap();
+    assert_eq!(walk.finish().unwrap(), 1);
+    assert!(!w.b.serves(&member));
+}

@@ -24,6 +24,8 @@ pub(crate) struct Probe {
     shared: bool,
     pub(crate) may_evict: bool,
     pub(crate) announces: bool,
+    /// Whether even a walk of all records goes by due time, as in Redis.
+    pub(crate) walks_by_due: bool,
     moved: Arc<AtomicUsize>,
     watchers: Arc<Mutex<Vec<UnboundedSender<Notice>>>>,
 }
@@ -32,7 +34,8 @@ impl Probe {
     pub(crate) fn new(faults: &Faults, shared: bool) -> Self {
         let (memory, moved, watchers) = <(MemoryStore, _, _)>::default();
         let faulty = faults.wrap(memory.clone());
-        Self { memory, faulty, shared, may_evict: false, announces: false, moved, watchers }
+        let (may_evict, announces, walks_by_due) = Default::default();
+        Self { memory, faulty, shared, may_evict, announces, walks_by_due, moved, watchers }
     }
 
     /// The bytes of records read and written since the last call.
@@ -132,7 +135,10 @@ impl SendStore for Probe {
         remote(self.faulty.touch(key, touch)).await
     }
 
-    async fn due(&self, query: Due) -> Result<Page, StoreError> {
+    async fn due(&self, mut query: Due) -> Result<Page, StoreError> {
+        if self.walks_by_due {
+            query.by = query.by.min(Timestamp::MAX - std::time::Duration::from_millis(1));
+        }
         remote(self.faulty.due(query)).await
     }
 
