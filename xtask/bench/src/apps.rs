@@ -15,6 +15,8 @@ use tower_sessions::{Expiry, MemoryStore, SessionManagerLayer};
 use tower_sessions_redis_store::RedisStore;
 use tower_sessions_redis_store::fred::prelude::{self as fred, ClientLike};
 
+use crate::load::Op;
+
 /// What a created session holds beside its user number.
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -40,7 +42,7 @@ impl Shape {
 #[derive(Clone, Copy)]
 pub struct User(pub u64);
 
-trait Api: FromRequestParts<()> + Send + Sync + 'static {
+pub trait Api: FromRequestParts<()> + Send + Sync + 'static {
     fn number(&self, name: &str) -> impl Future<Output = Option<u64>> + Send;
     fn set(&self, name: &str, value: impl Serialize + Send) -> impl Future<Output = ()> + Send;
 }
@@ -77,15 +79,20 @@ impl<T: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static> Api
     }
 }
 
+/// Reads the user number, or adds one to the counter.
+pub async fn answer(session: &impl Api, op: Op) -> Option<u64> {
+    if op == Op::Read {
+        return session.number("user").await;
+    }
+    let count = session.number("counter").await? + 1;
+    session.set("counter", count).await;
+    Some(count)
+}
+
 fn routes<S: Api>(shape: Shape) -> Router {
-    let read = async |session: S| {
-        session.number("user").await.map(|user| user.to_string()).unwrap_or_default()
-    };
-    let write = async |session: S| {
-        let Some(count) = session.number("counter").await else { return String::new() };
-        session.set("counter", count + 1).await;
-        (count + 1).to_string()
-    };
+    let text = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
+    let read = async move |session: S| text(answer(&session, Op::Read).await);
+    let write = async move |session: S| text(answer(&session, Op::Write).await);
     let create = async move |session: S, request: Request| {
         let User(user) = *request.extensions().get().expect("a user number");
         session.set("user", user).await;
@@ -123,11 +130,11 @@ pub fn tower_in_memory(shape: Shape) -> Router {
     tower(MemoryStore::default(), false, shape)
 }
 
-/// One multiplexed connection with no delay.
+/// One multiplexed connection with no delay. A pool of two or four is no faster.
 pub async fn tower_on_redis(url: &str, sliding: bool, shape: Shape) -> Result<Router> {
     let mut builder = fred::Builder::from_config(fred::Config::from_url(url)?);
-    let client =
-        builder.with_connection_config(|config| config.tcp.nodelay = Some(true)).build()?;
+    builder.with_connection_config(|config| config.tcp.nodelay = Some(true));
+    let client = builder.build()?;
     client.init().await?;
     Ok(tower(RedisStore::new(client), sliding, shape))
 }

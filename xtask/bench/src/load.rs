@@ -63,6 +63,22 @@ pub struct Client {
     pub cookie: HeaderValue,
     pub user: u64,
     counter: Cell<u64>,
+    writing: Cell<bool>,
+}
+
+impl Client {
+    /// Calls `ask` with the answer that it must get. Like a browser's, its writes do not overlap.
+    pub async fn check(&self, op: Op, ask: impl AsyncFnOnce(u64)) {
+        if op != Op::Write {
+            return ask(self.user).await;
+        }
+        while self.writing.replace(true) {
+            tokio::task::yield_now().await;
+        }
+        self.counter.update(|count| count + 1);
+        ask(self.counter.get()).await;
+        self.writing.set(false);
+    }
 }
 
 /// One library under test, and the clients that have sessions in it.
@@ -95,7 +111,8 @@ impl Subject {
         // Allocated afresh in their new order, so that only the library's own reads are scattered.
         let client = |(user, cookie): &(u64, String)| {
             let cookie = HeaderValue::from_str(cookie).expect("a cookie");
-            Client { cookie: cookie.clone(), user: *user, counter: Cell::new(0) }
+            let (counter, writing) = Default::default();
+            Client { cookie: cookie.clone(), user: *user, counter, writing }
         };
         Self { clients: made.iter().map(client).collect(), ..self }
     }
@@ -120,12 +137,14 @@ impl Subject {
                 return;
             }
             let client = &clients[number % population];
-            let (method, path, expected) = match op {
-                Op::Write => (Method::POST, "/write", client.counter.get() + 1),
-                _ => (Method::GET, "/read", client.user),
+            let (method, path) = match op {
+                Op::Write => (Method::POST, "/write"),
+                _ => (Method::GET, "/read"),
             };
-            send(&mut nodes[node], request(method, path, client.cookie.clone()), expected).await;
-            client.counter.update(|count| count + u64::from(op == Op::Write));
+            let request = || request(method, path, client.cookie.clone());
+            client
+                .check(op, async |expected| _ = send(&mut nodes[node], request(), expected).await)
+                .await;
         })
         .await
     }

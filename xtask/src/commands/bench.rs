@@ -12,7 +12,7 @@ cargo xtask bench [--quick] [--json] [--check] [--only GROUP]... [--chart FILE]
     Times Seshen beside its peers in one run, and prints the ratios with their spread.
     --quick    smaller and shorter: under a minute, once built
     --check    exits with an error if a target is missed
-    --only     no-store redis memory scale shapes accounts file http
+    --only     no-store redis memory scale shapes accounts interfaces file http
     --chart    also draws the headline rows as SVG
 ";
 

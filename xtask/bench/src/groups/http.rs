@@ -1,6 +1,9 @@
 //! Reads over real HTTP on loopback: the server on this thread, and its clients on another.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -18,6 +21,9 @@ use crate::report::{Row, Samples};
 const CONNECTIONS: usize = 16;
 const FIGURES: [(&str, &str); 4] = [("rate", RATE), ("p50", "µs"), ("p99", "µs"), ("p99.9", "µs")];
 
+/// Ends a measurement before all its requests are sent.
+type Stop = Arc<AtomicBool>;
+
 pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
     let (requests, expired) = (effort.scaled(50_000), effort.scaled(1_000_000));
     let peer = library(1, None, Shape::standard()).await?.warmed(SESSIONS).await;
@@ -27,14 +33,19 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
         let clock = Shiftable::default();
         let sessions = clock.manager()?;
         let ours = seshen(&sessions).warmed(SESSIONS).await;
-        let (theirs, quiet) = (measure(&peer, requests).await?, measure(&ours, requests).await?);
+        let theirs = measure(&peer, requests, Stop::default()).await?;
+        let quiet = measure(&ours, requests, Stop::default()).await?;
 
         ours.run(Op::Create, expired, IN_FLIGHT).await;
         clock.expire_new_sessions();
-        let sweep = spawn_local(async move { sessions.sweep().await });
-        let sweeping = measure(&ours, requests / 5).await?;
-        ensure!(!sweep.is_finished(), "the sweep ended before the measurement did");
-        sweep.await??;
+        let swept = Stop::default();
+        let sweep = async {
+            let result = sessions.sweep().await;
+            swept.store(true, Relaxed);
+            result
+        };
+        let (sweeping, result) = tokio::join!(measure(&ours, requests, swept.clone()), sweep);
+        let sweeping = result.map(|()| sweeping)??;
         for (samples, figures) in samples.iter_mut().zip([theirs, quiet, sweeping]) {
             samples
                 .iter_mut()
@@ -51,7 +62,7 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
     Ok(quiet.chain(sweeping).collect())
 }
 
-async fn measure(subject: &Subject, requests: usize) -> Result<[f64; 4]> {
+async fn measure(subject: &Subject, requests: usize, stop: Stop) -> Result<[f64; 4]> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     let listener = listener.tap_io(|stream| stream.set_nodelay(true).expect("no-delay"));
@@ -60,11 +71,12 @@ async fn measure(subject: &Subject, requests: usize) -> Result<[f64; 4]> {
     let load = async move {
         let (mut connections, start) = (JoinSet::new(), Instant::now());
         for share in clients.chunks(requests.div_ceil(CONNECTIONS)) {
-            connections.spawn_local(converse(address, share.to_vec()));
+            connections.spawn_local(converse(address, share.to_vec(), stop.clone()));
         }
         let mut waits =
             connections.join_all().await.into_iter().collect::<Result<Vec<_>>>()?.concat();
-        let rate = requests as f64 / start.elapsed().as_secs_f64();
+        ensure!(!waits.is_empty(), "the measurement ended before it began");
+        let rate = waits.len() as f64 / start.elapsed().as_secs_f64();
         waits.sort_by(f64::total_cmp);
         let [p50, p99, p999] =
             [500, 990, 999].map(|per_mille| waits[waits.len() * per_mille / 1000]);
@@ -76,11 +88,11 @@ async fn measure(subject: &Subject, requests: usize) -> Result<[f64; 4]> {
 }
 
 /// Sends each client's request over one connection, and returns how long each took.
-async fn converse(address: SocketAddr, clients: Vec<Client>) -> Result<Vec<f64>> {
+async fn converse(address: SocketAddr, clients: Vec<Client>, stop: Stop) -> Result<Vec<f64>> {
     let mut stream = TcpStream::connect(address).await?;
     stream.set_nodelay(true)?;
     let (mut waits, mut answer) = (Vec::new(), Vec::with_capacity(1024));
-    for client in clients {
+    for client in clients.into_iter().take_while(|_| !stop.load(Relaxed)) {
         let request = format!(
             "GET /read HTTP/1.1\r\nhost: bench\r\ncookie: {}\r\n\r\n",
             client.cookie.to_str()?

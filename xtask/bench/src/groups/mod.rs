@@ -3,6 +3,7 @@
 mod accounts;
 mod file;
 mod http;
+mod interfaces;
 mod memory;
 mod peers;
 mod scale;
@@ -35,6 +36,7 @@ pub const GROUPS: &[Group] = &[
     Group { name: "scale", run: |effort| on_one_thread(scale::run(effort)) },
     Group { name: "shapes", run: |effort| on_one_thread(shapes::run(effort)) },
     Group { name: "accounts", run: |effort| on_one_thread(accounts::run(effort)) },
+    Group { name: "interfaces", run: |effort| on_one_thread(interfaces::run(effort)) },
     Group { name: "file", run: |effort| on_one_thread(file::run(effort)) },
     Group { name: "http", run: |effort| on_one_thread(http::run(effort)) },
 ];
