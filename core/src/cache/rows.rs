@@ -58,7 +58,7 @@ impl Rows {
         let handle = self.free.pop().unwrap_or_else(|| {
             if self.slab.len() == self.slab.capacity() {
                 // Doubling would waste up to a row for each session.
-                self.slab.reserve_exact(self.slab.len() / 4 + 4);
+                self.slab.reserve_exact(self.slab.len() / 2 + 4);
             }
             self.slab.push(None);
             self.slab.len() as Handle - 1

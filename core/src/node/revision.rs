@@ -155,7 +155,7 @@ impl<'a> Revision<'a> {
     fn encode(&mut self, changes: &Changes, locals: &LocalChanges) -> Draft {
         let policy = self.policy;
         self.meta.previous.take_if(|previous| self.now >= previous.until);
-        let (data, outline) = record::encode_session(&self.meta, self.table(), changes);
+        let (data, outline) = record::encode_session(&self.meta, self.base, changes);
         let stored = policy.stores(outline.rank, self.base);
         let remaining = || policy.end_of_life(&self.meta).since(self.now);
         Draft {

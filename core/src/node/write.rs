@@ -156,7 +156,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         let mut meta = held.meta();
         meta.phase = Phase::Ended(Tombstone { leased_until, ..tombstone });
         (meta.secret, meta.previous, meta.grants) = (None, None, &[]);
-        let (data, outline) = record::encode_session(&meta, held.table(), &Changes::default());
+        let (data, outline) = record::encode_session(&meta, Some(held), &Changes::default());
         Some(Draft {
             data,
             outline,

@@ -22,6 +22,11 @@ impl Changes {
         self.index.is_empty()
     }
 
+    /// Whether they left the size alone of the table that they were made against.
+    pub(super) fn keep_size(&self) -> bool {
+        self.growth == 0
+    }
+
     /// No less than what they add to any table.
     pub(super) fn size(&self) -> usize {
         self.buffer.len() + self.index.len() * OFFSET

@@ -161,16 +161,30 @@ impl Snapshot {
     }
 }
 
-/// Encodes a session whose attributes are `table` with `changes` laid over it.
+/// Encodes a session whose attributes are those of `base` with `changes` laid over them.
 pub(crate) fn encode_session(
     meta: &Meta<'_>,
-    table: Table<'_>,
+    base: Option<&Snapshot>,
     changes: &Changes,
 ) -> (Data, Outline) {
     const USUAL_META: usize = 128;
-    let mut bytes = Vec::with_capacity(USUAL_META + table.size() + changes.size());
+    let table = base.map(Snapshot::table).unwrap_or_default();
+    let mut bytes = Vec::with_capacity(USUAL_META + changes.size());
     push_body(meta, &mut bytes);
     let outline = Outline::of(meta, bytes.len());
+    // If nothing moves, as when a counter changes, one copy of the old record does.
+    let in_place = base.filter(|base| base.outline.table_at == outline.table_at);
+    if let Some(base) = in_place.filter(|_| changes.keep_size()) {
+        let data = base.record.data.edited(|data| {
+            let (head, attributes) = data.split_at_mut(bytes.len());
+            head.copy_from_slice(&bytes);
+            table.overwrite(changes, attributes)
+        });
+        if let Some(data) = data {
+            return (data, outline);
+        }
+    }
+    bytes.reserve(table.size() + changes.size());
     table.write_with(changes, &mut bytes);
     (bytes[..].into(), outline)
 }

@@ -65,13 +65,17 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn get(self, name: &str) -> Option<&'a [u8]> {
+        self.entry(self.find(name.as_bytes())?).value()
+    }
+
+    #[inline]
+    fn find(self, name: &[u8]) -> Option<usize> {
         let (mut low, mut high) = (0, self.offsets.len());
         while low < high {
             let middle = low.midpoint(high);
-            let entry = self.entry(middle);
-            match entry.order(name.as_bytes()) {
+            match self.entry(middle).order(name) {
                 Ordering::Less => low = middle + 1,
-                Ordering::Equal => return entry.value(),
+                Ordering::Equal => return Some(middle),
                 Ordering::Greater => high = middle,
             }
         }
@@ -80,6 +84,15 @@ impl<'a> Table<'a> {
 
     pub(crate) fn names(self) -> impl Iterator<Item = &'a str> {
         self.entries().filter_map(|entry| str::from_utf8(entry.name()).ok())
+    }
+
+    /// Lays `changes` over a copy of this table, if each replaces an entry of its own length.
+    pub(super) fn overwrite(self, changes: &Changes, copy: &mut [u8]) -> Option<()> {
+        changes.entries().try_for_each(|change| {
+            let index = self.find(change.name())?;
+            let old = copy.get_mut(self.start(index)..self.start(index + 1))?;
+            (old.len() == change.0.len()).then(|| old.copy_from_slice(change.0))
+        })
     }
 
     /// Appends this table with `changes` laid over it.

@@ -19,6 +19,14 @@ pub struct Version(pub u64);
 #[derive(Clone, PartialEq, Eq)]
 pub struct Data(Arc<[u8]>);
 
+impl Data {
+    /// A copy that `edit` has changed, unless it gives up.
+    pub(crate) fn edited(&self, edit: impl FnOnce(&mut [u8]) -> Option<()>) -> Option<Self> {
+        let mut copy = Self::from(&self[..]);
+        edit(Arc::get_mut(&mut copy.0)?).map(|()| copy)
+    }
+}
+
 impl From<&[u8]> for Data {
     fn from(bytes: &[u8]) -> Self {
         Self(bytes.into())

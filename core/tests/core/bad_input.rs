@@ -146,7 +146,7 @@ proptest! {
 
     #[test]
     fn attributes_behave_as_a_map(
-        commits in vec(vec(("[abé\0]{0,2}", proptest::option::of(".{0,40}")), 0..12), 1..6),
+        commits in vec(vec(("[abé\0]{0,2}", proptest::option::of("[xy]{1,2}|.{0,40}")), 0..12), 1..6),
     ) {
         let w = world(Mode::Cluster);
         let (token, mut model) = (w.a.guest(), BTreeMap::new());

@@ -5,6 +5,7 @@ mod rigged;
 mod task;
 mod world;
 
+mod allocations;
 mod attributes;
 mod bad_input;
 mod bounds;
