@@ -94,6 +94,8 @@ impl<P: Platform, S: Store> Session<P, S> {
 
 impl<P: Platform, S: Store> Node<P, S> {
     fn discard_after(&self, status: u16, state: &mut State) {
+        // The store may be what failed, so renewing the token could take a second timeout.
+        state.answered |= status >= 500;
         if status >= 500 && !self.policy.commit_on_server_error {
             state.pending = Pending::default();
         }

@@ -16,6 +16,8 @@ use core::task::Poll;
 use core::time::Duration;
 
 use futures_util::future::maybe_done;
+use portable_atomic::AtomicUsize;
+use portable_atomic::Ordering::Relaxed;
 
 pub(crate) use self::admission::Admission;
 pub(crate) use self::revision::Revision;
@@ -36,6 +38,8 @@ pub(crate) struct Node<P: Platform, S> {
     pub(crate) inboxes: Inboxes<P>,
     pub(crate) watchers: Watchers<P>,
     pub(crate) sweeps: Lock<P, housekeeper::Sweeps>,
+    /// How many store calls have failed.
+    failures: AtomicUsize,
 }
 
 /// Where counts go that concern no one record.
@@ -45,7 +49,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(crate) fn new(policy: Policy, platform: P, store: Option<S>) -> Self {
         let (cache, inboxes) = (Cache::new(&policy), Inboxes::new(&policy));
         let (watchers, sweeps) = (Watchers::new(), Lock::<P, _>::default());
-        Self { platform, policy, store, cache, inboxes, watchers, sweeps }
+        Self { platform, policy, store, cache, inboxes, watchers, sweeps, failures: 0.into() }
     }
 
     pub(crate) fn count(&self, slot: Slot, count: impl FnOnce(&mut Stats)) {
@@ -83,7 +87,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         } else {
             self.within(budget, call).await.unwrap_or_else(|| Err(timeout(unanswered)))
         };
-        result.inspect_err(|_| self.count(slot, |stats| stats.store_errors += 1))
+        result.inspect_err(|_| {
+            self.failures.fetch_add(1, Relaxed);
+            self.count(slot, |stats| stats.store_errors += 1);
+        })
     }
 
     /// `None` if `work` takes longer than `limit`. Work that is ready at once costs no timer.

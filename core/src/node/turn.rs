@@ -6,6 +6,8 @@ use core::pin::{Pin, pin};
 use core::task::Poll;
 use core::time::Duration;
 
+use portable_atomic::Ordering::Relaxed;
+
 use super::{Action, Node};
 use crate::cache::{Row, Shard, Slot, Ticket};
 use crate::record::{Snapshot, Stage, Unreadable};
@@ -32,6 +34,8 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     was_suspect: bool,
     /// Whether the store's latest answer in this turn was a good one.
     pub(super) confirmed: bool,
+    /// How many of the node's calls had failed by that answer.
+    failures: usize,
     /// Whether a swap has been sent whose outcome is not known.
     pub(super) in_doubt: bool,
     /// How long the next store call may take.
@@ -57,6 +61,7 @@ impl<P: Platform, S: Store> Node<P, S> {
                 cached: false,
                 was_suspect: false,
                 confirmed: false,
+                failures: 0,
                 in_doubt: false,
                 budget: self.policy.store_timeout,
                 conflicts: 0,
@@ -215,6 +220,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         self.confirmed = false;
         let answer = self.node.call(self.slot, self.budget, unanswered, call).await?;
         (self.confirmed, self.budget) = (true, self.node.policy.store_timeout);
+        self.failures = self.node.failures.load(Relaxed);
         Ok(answer)
     }
 
@@ -313,7 +319,9 @@ impl<P: Platform, S> Drop for Turn<'_, P, S> {
             Some(false) => shard.stats.cache_misses += 1,
             None => {}
         }
-        let confirmed = self.confirmed && self.current;
+        // The holder may have spent the time since on other records, waiting for a silent store.
+        let confirmed =
+            self.confirmed && self.current && self.failures == self.node.failures.load(Relaxed);
         let next =
             shard.leave(self.slot, self.ticket, || confirmed.then(|| self.node.platform.now()));
         drop(shard);

@@ -126,3 +126,32 @@ fn a_periodic_rotation_that_fails_does_not_fail_the_request() {
         assert!(w.b.serves(&token));
     }
 }
+
+#[test]
+fn an_error_response_does_not_wait_a_second_timeout_to_renew_the_token() {
+    for w in World::stored(defaults().rotate_every(minutes(5))) {
+        let token = w.a.guest();
+        w.advance(minutes(5));
+        let request = w.a.resume(&token);
+        let _hung = w.outage(Fault::Hang);
+        let (_, took) = w.timed(async {
+            let error = request.take::<u64>("n").await.unwrap_err();
+            request.respond(error.status()).await
+        });
+        assert_eq!(took, STORE_TIMEOUT);
+    }
+}
+
+#[test]
+fn a_call_queued_behind_a_login_fails_within_one_timeout_too() {
+    for w in World::stored(defaults()) {
+        // The store falls silent after the login's mark and its swap of the account's list.
+        let (request, _frozen) =
+            (w.a.open(None), w.faults.inject(Calls::all().skip(3), Fault::Hang));
+        let mut login = request.login("ada").stuck();
+        let mut revocation = w.a.revoke_all("ada").stuck();
+        w.advance(STORE_TIMEOUT);
+        assert_matches!(login.run(), Some(Err(Error::Store(_))));
+        assert_matches!(revocation.run(), Some(Err(Error::Store(_))));
+    }
+}
