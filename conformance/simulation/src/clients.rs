@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_channel::oneshot;
 use seshen_core::http::Header;
-use seshen_core::{Error, Login, Result, Session, SessionInfo, TokenPair, TokenTerms};
+use seshen_core::{Error, LoggedIn, Login, Result, Session, SessionInfo, TokenPair, TokenTerms};
 
 use crate::history::{
     ACCOUNTS, Act, CELLS, Entry, LOG, Outcome, Token, TokenKind, TokenNumber, Value, View,
@@ -298,7 +298,8 @@ impl Request {
             Act::Login { account, device } => {
                 let login = Login::new(ACCOUNTS[account]);
                 let login = if device { login.device("phone") } else { login };
-                call.named = session.login(login).await?.replaced;
+                let LoggedIn { id, replaced, .. } = session.login(login).await?;
+                (call.session, call.named) = (Some(id), replaced);
             }
             Act::Logout => session.logout().await?,
             Act::Issue => {

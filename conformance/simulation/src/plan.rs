@@ -106,6 +106,9 @@ impl Plan {
             errands.extend([errand].repeat(dice.pick(&[0, 0, 1, 2])));
         }
         errands.extend(dice.chance(10).then_some(RevokeEveryone));
+        // The races between the steps of logins take three or four delays that fall just so.
+        let rush = dice.chance(15);
+        errands.extend([Login].repeat(if rush { 40 } else { 0 }));
         Self {
             mode,
             nodes: if cluster { dice.pick(&[2, 3, 4]) } else { 1 },
@@ -118,7 +121,7 @@ impl Plan {
             cached_bytes: dice.pick(&[100 << 10, 1 << 20]),
             sweep_every: dice.pick(&[100, 400, 1500]),
             skew: if cluster { dice.pick(&[0, 0, 20, GRACE]) } else { 0 },
-            slow: dice.pick(&[0, 3, 10, 30]),
+            slow: if rush { 20 } else { dice.pick(&[0, 3, 10, 30]) },
             lost: dice.pick(&[0, 0, 1, 5]),
             cancelled: dice.pick(&[0, 0, 5, 25]),
             stalled: dice.pick(&[0, 0, 20]),
@@ -129,7 +132,7 @@ impl Plan {
             browsers: dice.pick(&[1, 2, 3, 5]),
             accounts: dice.pick(&[1, 1, 2]),
             crowd: if limit == Unlimited && dice.chance(10) { 72 } else { 0 },
-            lingering: dice.pick(&[0, 5, 20, 60]),
+            lingering: if rush { 0 } else { dice.pick(&[0, 5, 20, 60]) },
             stale: dice.pick(&[0, 5, 25]),
             doubled: dice.pick(&[0, 10, 60]),
             guests: dice.pick(&[0, 20, 80]),

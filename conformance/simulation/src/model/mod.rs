@@ -115,7 +115,10 @@ impl<'a> Model<'a> {
         promise.broken_if(call.removal != logout, "a token is removed without a logout", call)?;
         let (from, deadline) = (call.from.time, call.from.time + self.plan.store_timeout);
         let cut_off = self.history.outages.iter().any(|o| o.start < from && deadline < o.end);
-        let overdue = call.act == Act::Look && cut_off && call.to.time > deadline;
+        // A login may wait for its turn, be refused by the cache, and only then ask the store.
+        let waited =
+            call.outcome.is_failure() && !matches!(call.act, Act::Login { .. } | Act::Hear { .. });
+        let overdue = waited && cut_off && call.to.time > deadline;
         promise.broken_if(overdue, "an outage holds a request for longer than the timeout", call)
     }
 
