@@ -7,6 +7,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use seshen_servers::demo::Answer;
+use seshen_servers::wait_until;
 
 use crate::fleet::{Fleet, PLACES};
 use crate::history::{Exchange, History, Increment, Role, Session, Tenure, Write};
@@ -63,7 +64,7 @@ impl<'a> Load<'a> {
     /// Reads each counter a last time and ends every login, once the clients have returned.
     pub(crate) fn finish(self) -> History {
         for counter in 0..SHARED_SESSIONS {
-            seshen_servers::wait_until("a counter is read", || self.increment(counter));
+            wait_until("a counter is read", || self.increment(counter));
         }
         let history = self.history.into_inner().unwrap();
         for member in &history.members {

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
+use seshen_servers::wait_until;
+
 use crate::clients::{CLIENTS, Load};
 use crate::fleet::{EVENT_LAG, Fleet};
 use crate::history::History;
@@ -12,6 +14,8 @@ use crate::verdict::{MAX_RECOVERY, Verdict};
 
 /// Long enough for the first visitors to be expiring when the fault comes.
 const BEFORE: Duration = Duration::from_secs(3);
+/// On a slow machine these take longer.
+const REQUESTS_BEFORE: usize = 1200;
 const AFTER: Duration = MAX_RECOVERY.saturating_add(Duration::from_secs(1));
 
 /// How a fault went.
@@ -50,6 +54,7 @@ pub(crate) fn trial(store: &str, strike: impl FnOnce(&Load<'_>) -> Fault) -> Ver
             scope.spawn(move || client(load, number));
         }
         sleep(BEFORE);
+        wait_until("the load is under way", || fleet.exchanges().len() >= REQUESTS_BEFORE);
         let fault = strike(&load);
         sleep(AFTER);
         (fault, fleet.exchanges())
