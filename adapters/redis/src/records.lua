@@ -88,6 +88,9 @@ for i = 1, #plan / 25 do
     -- The settings may have lengthened the session's life since its time to live was set.
     if due then call('PEXPIREAT', key, string.format('%.0f', due + DAY), 'GT') end
     replies[i] = accessed
+  elseif action == PATCH and call('SETRANGE', key, '0', value) - 21 ~= decode('>I4', value, 18) then
+    -- The value was cut behind its header. It stays damaged, and is not padded to look whole.
+    replies[i] = ''
   else
     if action == DELETE then
       -- WAIT covers earlier writes only if this one reaches the replicas, which a no-op does not.
@@ -95,7 +98,6 @@ for i = 1, #plan / 25 do
       call('DEL', key)
     elseif not created then
       if action == PATCH then
-        call('SETRANGE', key, '0', value)
         if far then call('SETRANGE', key, offset, far) end
       elseif ttl == '' then
         call('SET', key, value)

@@ -174,6 +174,24 @@ async fn a_write_from_an_intact_copy_repairs_a_cut_value() {
 
 #[tokio::test]
 #[ignore = "needs redis-server, run by cargo xtask test"]
+async fn an_amendment_of_a_cut_value_is_not_acknowledged() {
+    let server = Server::start();
+    let store = connect(&server.url()).await;
+    for changed in [0, 999] {
+        let (key, mut data) = (key(), [7; 1000]);
+        let old = create(&store, &key, &data).await;
+        set(&server, &key, &get(&server, &key)[..100]);
+        data[changed] = 8;
+        let mut swap = put(Expect::Version(old.version), &record(&data));
+        swap.put.as_mut().unwrap().amends = Some(old.data);
+        let swapped = store.swap(&key, swap).await.unwrap();
+        assert_eq!(swapped, Swapped::Conflict(Some(Record::damaged())));
+        assert_damaged(&store, &key, old.version).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server, run by cargo xtask test"]
 async fn waiting_calls_share_a_command_and_a_lone_call_needs_one() {
     let server = Server::start();
     let store = connect(&server.url()).await;
