@@ -256,7 +256,11 @@ impl<P: Platform, S: Store> Sessions<P, S> {
     }
 
     /// `Some` if the session was live and has been ended.
-    async fn revoke_if(&self, id: Id, doomed: impl Fn(&Snapshot) -> bool) -> Result<Option<()>> {
+    async fn revoke_if(
+        &self,
+        id: Id,
+        doomed: impl Fn(&Snapshot) -> bool + Sync,
+    ) -> Result<Option<()>> {
         let verdict = |session: &Snapshot, _| doomed(session).then_some(Reason::Revoked);
         Ok((self.node.end(id, &verdict).await? == Some(Reason::Revoked)).then_some(()))
     }

@@ -17,6 +17,9 @@ pub(crate) enum Admission {
     Granted(Claim, Snapshot),
 }
 
+/// Gives the reason to end a session, if there is one. It is `dyn` so that ending is compiled once.
+type Verdict<'a> = dyn Fn(&Snapshot, Timestamp) -> Option<Reason> + Sync + 'a;
+
 /// A session that has just been ended.
 pub(crate) struct Ended {
     pub(crate) reason: Reason,
@@ -154,11 +157,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     /// Ends a session if `verdict` gives a reason, and frees its seat. Returns the reason.
-    pub(crate) async fn end(
-        &self,
-        id: Id,
-        verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
-    ) -> Result<Option<Reason>> {
+    pub(crate) async fn end(&self, id: Id, verdict: &Verdict<'_>) -> Result<Option<Reason>> {
         let ended = self.end_keeping_seat(id, verdict).await?;
         self.free_seat(id, ended.as_ref().and_then(|ended| ended.seat)).await;
         Ok(ended.map(|ended| ended.reason))
@@ -168,7 +167,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(crate) async fn end_keeping_seat(
         &self,
         id: Id,
-        verdict: &impl Fn(&Snapshot, Timestamp) -> Option<Reason>,
+        verdict: &Verdict<'_>,
     ) -> Result<Option<Ended>> {
         let mut turn = self.turn(Slot::session(id)).await?;
         let ended = turn.decide(|held, now| {

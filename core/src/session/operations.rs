@@ -253,14 +253,12 @@ impl<P: Platform, S: Store> Node<P, S> {
 
     pub(super) async fn log_out(&self, state: &mut State) -> Result<()> {
         state.used = true;
+        let policy = &self.policy;
         // Every token that the client sent, or its next request would be in the next session.
         for claim in state.claim.iter().chain(&state.spares) {
             let entitled = |session: &Snapshot, now| {
                 let known = || {
-                    !matches!(
-                        self.policy.visit(session, claim, Activity::Passive, now),
-                        Visit::Stranger
-                    )
+                    !matches!(policy.visit(session, claim, Activity::Passive, now), Visit::Stranger)
                 };
                 (claim.epoch.is_some() || known()).then_some(Reason::Logout)
             };
