@@ -6,6 +6,7 @@ use core::convert::Infallible;
 use core::fmt;
 use core::future::{poll_fn, ready};
 use core::net::IpAddr;
+use core::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 
@@ -206,7 +207,15 @@ impl<P: Platform, S: Store> Sessions<P, S> {
 
     /// Sweeps every `scavenging_interval`, and tidies up after listeners. It never completes.
     pub async fn housekeep(&self) -> Infallible {
-        self.node.housekeep().await
+        self.node.housekeep(|| Duration::MAX).await
+    }
+
+    /// Like [`housekeep`](Self::housekeep), but also wakes for the next deadline in this node's
+    /// table, at most once a second. It suits a node with few sessions.
+    pub async fn housekeep_on_time(&self) -> Infallible {
+        let node = &self.node;
+        let until_due = || node.cache.next_due().since(node.platform.now());
+        node.housekeep(|| until_due().max(Duration::from_secs(1))).await
     }
 
     /// Sweeps once, for a program too short-lived to [`housekeep`](Self::housekeep).

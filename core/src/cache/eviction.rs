@@ -37,6 +37,12 @@ impl Policy {
 }
 
 impl Shard {
+    /// The row of any rank that is noted as due first.
+    fn head(&self) -> Option<(Timestamp, Handle)> {
+        let ranks = [Rank::Visitor, Rank::Anonymous, Rank::Member, Rank::Pinned];
+        ranks.into_iter().filter_map(|rank| self.rows.earliest(rank).first().copied()).min()
+    }
+
     /// The session of a rank that is truly due first, if that is by `limit` and nobody is using it.
     fn first_due(&mut self, rank: Rank, limit: Timestamp, policy: &Policy) -> Option<Handle> {
         let mut first = None;
@@ -88,6 +94,12 @@ impl<P: Platform> Cache<P> {
         })
     }
 
+    /// No row is due before this.
+    pub(crate) fn next_due(&self) -> Timestamp {
+        let heads = self.shards.iter().filter_map(|shard| shard.lock().head());
+        heads.min().map_or(Timestamp::MAX, |(due, _)| due)
+    }
+
     pub(crate) fn shard_count(&self) -> usize {
         self.shards.len()
     }
@@ -103,10 +115,7 @@ impl<P: Platform> Cache<P> {
         let shard = &mut *self.shards[shard].lock();
         let mut harvest = Harvest::default();
         for _ in 0..STEP {
-            let heads = [Rank::Visitor, Rank::Anonymous, Rank::Member, Rank::Pinned]
-                .into_iter()
-                .filter_map(|rank| shard.rows.earliest(rank).first().copied());
-            let Some((_, handle)) = heads.min().filter(|(due, _)| *due <= now) else {
+            let Some((_, handle)) = shard.head().filter(|(due, _)| *due <= now) else {
                 harvest.exhausted = true;
                 break;
             };

@@ -49,10 +49,10 @@ enum Schedule {
 }
 
 impl<P: Platform, S: Store> Node<P, S> {
-    pub(crate) async fn housekeep(&self) -> Infallible {
+    pub(crate) async fn housekeep(&self, pause: impl Fn() -> Duration) -> Infallible {
         let sweeps = async {
             loop {
-                self.platform.sleep(self.policy.scavenging_interval).await;
+                self.platform.sleep(pause().min(self.policy.scavenging_interval)).await;
                 self.tolerate(Box::pin(self.sweep()).await);
             }
         };

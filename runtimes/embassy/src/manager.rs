@@ -58,7 +58,8 @@ impl<S: Store> Sessions<S> {
         Ok(Self(sessions))
     }
 
-    /// Ends expired sessions and notes the time for the next boot, asleep in between.
+    /// Ends expired sessions and notes the time for the next boot. In between it sleeps, until
+    /// the next deadline or for `scavenging_interval`, whichever is sooner.
     ///
     /// It never completes. It is a plain future because an embassy task cannot be generic.
     pub async fn housekeep(&self) -> Infallible {
@@ -67,7 +68,7 @@ impl<S: Store> Sessions<S> {
                 timekeeper.keep().await;
             }
         };
-        join(self.0.housekeep(), time).await.0
+        join(self.0.housekeep_on_time(), time).await.0
     }
 }
 
