@@ -39,6 +39,9 @@ const SQLITE: &str = "conformance/sqlite";
 const BARE_METAL: [&str; 3] =
     ["thumbv7em-none-eabihf", "thumbv6m-none-eabi", "riscv32imc-unknown-none-elf"];
 
+/// The features that a bare-metal target cannot have.
+const NEED_STD: [&str; 3] = ["default", "std", "config"];
+
 const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 
 pub(super) fn run(mut arguments: Arguments) -> Result<()> {
@@ -125,7 +128,7 @@ fn check_without_std(triple: &'static str, crates: &[Package]) -> Result<()> {
     let mut command = Target::obtain(triple)?.cargo("clippy");
     command.args(["--locked", "--no-default-features"]);
     for Package { name, features, .. } in crates {
-        let wanted = features.iter().filter(|feature| !["default", "std"].contains(&&feature[..]));
+        let wanted = features.iter().filter(|feature| !NEED_STD.contains(&&feature[..]));
         command.arg(format!("--package={name}"));
         command.args(wanted.map(|feature| format!("--features={name}/{feature}")));
     }
