@@ -137,7 +137,7 @@ impl<'a, S: Store> Timekeeper<'a, S> {
             }
         }
         self.platform.set_clock(resumed.or_else(|| downtime.rtc()).unwrap_or_default());
-        self.renew_note().await
+        self.renew_note(&mut None).await
     }
 
     /// Keeps the note true, for as long as there is one to keep.
@@ -147,21 +147,26 @@ impl<'a, S: Store> Timekeeper<'a, S> {
             Knowledge::Rtc(_) => COMPARE_EVERY,
             Knowledge::Ignored(step) => step / 8,
         };
+        let mut stored = None;
         loop {
             self.platform.sleep(period).await;
-            if let Err(error) = Box::pin(self.renew_note()).await {
+            if let Err(error) = Box::pin(self.renew_note(&mut stored)).await {
                 self.platform.report(Incident::Housekeeping(&error));
             }
         }
     }
 
-    async fn renew_note(&self) -> Result<()> {
-        let stored = self.read_note().await?;
+    /// `stored` remembers the note from call to call, so that most calls leave the store alone.
+    async fn renew_note(&self, stored: &mut Option<Note>) -> Result<()> {
+        if stored.is_none() {
+            *stored = self.read_note().await?;
+        }
         let now = self.platform.now();
         let Some(note) = self.platform.downtime.note(now) else { return Ok(()) };
         if stored.is_some_and(|stored| stored.serves_for(note, now)) {
             return Ok(());
         }
+        *stored = None;
         let mut version = [0; 8];
         self.platform.fill(&mut version)?;
         let version = Version(u64::from_le_bytes(version));
