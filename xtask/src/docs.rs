@@ -12,6 +12,9 @@ mod recipes {}
 #[doc = include_str!("../../docs/accounts.md")]
 mod accounts {}
 
+#[doc = include_str!("../../docs/embedded.md")]
+mod embedded {}
+
 #[doc = include_str!("../../docs/file-store.md")]
 mod file_store {}
 

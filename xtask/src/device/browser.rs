@@ -8,6 +8,8 @@ use ureq::http::Request;
 
 use super::Device;
 
+const PATIENCE: Duration = Duration::from_secs(60);
+
 const CHROME: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) \
     Chrome/140.0.0.0 Safari/537.36";
 
@@ -27,7 +29,8 @@ impl Browser {
             .max_redirects(0)
             // The device closes a connection that is idle for a second.
             .max_idle_age(Duration::from_millis(300))
-            .timeout_global(Some(Duration::from_secs(60)));
+            .timeout_recv_response(Some(PATIENCE))
+            .timeout_recv_body(Some(PATIENCE));
         Self { agent: config.build().into(), cookie: None }
     }
 

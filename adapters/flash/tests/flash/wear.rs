@@ -27,9 +27,9 @@ fn a_reboot_takes_back_less_than_66_seconds_of_use() {
     }
 }
 
-/// The figure in docs/flash-store.md. Keys 0 to 3 are sessions, and key 4 is their account.
+/// Keys 0 to 3 are sessions, and key 4 is their account.
 #[test]
-fn a_busy_month_costs_this_many_erases() {
+fn a_busy_month_costs_this_many_erases_and_spreads_them_evenly() {
     let rig = Rig::<4096>::boot(EmulatedFlash::new(4), Capacity { records: 24, record_size: 512 });
     let formatting = rig.erases();
     let mut versions = 1..;
