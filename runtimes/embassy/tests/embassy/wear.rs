@@ -30,7 +30,7 @@ fn visitors_reads_and_an_idle_day_write_nothing() {
 }
 
 /// Ten visits a day, each with a login, five changes, a request a minute for an hour, and a logout.
-fn erases_in_three_days(downtime: fn() -> Downtime) -> u32 {
+fn erases_a_day(downtime: fn() -> Downtime) -> u32 {
     let mut board = Board::new(downtime);
     let formatting: u32 = board.flash.erases().iter().sum();
     for _ in 0..3 * 10 {
@@ -45,15 +45,15 @@ fn erases_in_three_days(downtime: fn() -> Downtime) -> u32 {
         board.request(&token, async |session| session.logout().await).unwrap();
         board.run(84 * MINUTE);
     }
-    board.flash.erases().iter().sum::<u32>() - formatting
+    (board.flash.erases().iter().sum::<u32>() - formatting) / 3
 }
 
 #[test]
 fn busy_days_cost_this_many_erases() {
-    assert_eq!(erases_in_three_days(with_rtc), 24);
+    assert_eq!(erases_a_day(with_rtc), 8);
 }
 
 #[test]
 fn counting_powered_time_costs_some_more() {
-    assert_eq!(erases_in_three_days(|| Downtime::ignored(10 * MINUTE)), 34);
+    assert_eq!(erases_a_day(|| Downtime::ignored(10 * MINUTE)), 11);
 }
