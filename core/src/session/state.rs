@@ -207,7 +207,11 @@ impl State {
             }
             Admission::Superseded => (self.claim, self.sight) = (Some(asked), Sight::Superseded),
             Admission::Refused if asked.epoch.is_some() => self.sight = Sight::Ended,
-            Admission::Refused => (self.claim, self.sight) = (None, Sight::Nothing),
+            Admission::Refused => {
+                (self.claim, self.sight) = (None, Sight::Nothing);
+                // A logout must still see to it that this token's end has reached a replica.
+                self.spares.push(asked);
+            }
         }
     }
 

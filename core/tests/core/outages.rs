@@ -96,7 +96,9 @@ fn a_second_attempt_at_an_end_succeeds_only_once_a_replica_has_it() {
         let id = w.a.list("ada").ok()[0].id();
         let alone = w.faults.inject(Calls::of(Call::Swap), Fault::Unreplicated);
         let logouts = [&w.a, &w.a, &w.b].map(|node| node.open(Some(&token)).logout().err());
-        for error in logouts.into_iter().chain([w.b.revoke(id).err()]) {
+        let looked = w.b.open(Some(&token));
+        assert_eq!(looked.account().ok(), None);
+        for error in logouts.into_iter().chain([looked.logout().err(), w.b.revoke(id).err()]) {
             assert_matches!(error, Error::Store(e) if e.failure() == Failure::Unreplicated);
         }
         drop(alone);
