@@ -78,7 +78,7 @@ pub fn records(input: &[u8]) {
         let Ok(Loaded::Found(mut record)) = store.load(&key, None).await else { panic!() };
         let expect = Expect::Version(std::mem::replace(&mut record.version, Version(1)));
         record.data = damage(&record.data, input)[..].into();
-        let put = Put { due: record.accessed, record, may_keep_due: false, forget_after: None };
+        let put = Put { due: record.accessed, record, amends: None, forget_after: None };
         let swap = Swap { expect, put: Some(put), urgency: Urgency::Ordinary };
         let _ = store.swap(&key, swap).await.unwrap();
 

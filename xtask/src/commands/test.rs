@@ -35,6 +35,7 @@ const STEPS: &[Step] = &[
 
 /// The example store, which stands outside the workspace as a user's would.
 const SQLITE: &str = "conformance/sqlite";
+const FUZZ: &str = "xtask/fuzz";
 
 const BARE_METAL: [&str; 3] =
     ["thumbv7em-none-eabihf", "thumbv6m-none-eabi", "riscv32imc-unknown-none-elf"];
@@ -82,7 +83,7 @@ fn apart(dir: &str, verb: &str) -> Command {
 
 fn fmt() -> Result<()> {
     cargo("fmt").args(["--all", "--check"]).run()?;
-    [SQLITE, bench::DIR, device::DIR]
+    [SQLITE, FUZZ, bench::DIR, device::DIR]
         .into_iter()
         .try_for_each(|dir| apart(dir, "fmt").arg("--check").run())
 }
@@ -93,6 +94,7 @@ fn boundaries() -> Result<()> {
 
 fn clippy() -> Result<()> {
     on_everything("clippy").arg("--all-targets").args(DENY_WARNINGS).run()?;
+    apart(FUZZ, "clippy").arg("--no-default-features").args(DENY_WARNINGS).run()?;
     apart(bench::DIR, "clippy").args(DENY_WARNINGS).run()
 }
 
