@@ -109,8 +109,9 @@ impl Limits {
 /// The order in which records give way on a full node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Rank {
-    /// A new anonymous session, or a tombstone.
+    /// A new anonymous session, or an anonymous one's tombstone.
     Visitor,
+    /// A normal anonymous session, or a member's tombstone.
     Anonymous,
     /// Logged in, or logging in.
     Member,
@@ -164,6 +165,8 @@ impl<'a> Meta<'a> {
 
     pub(crate) fn rank(&self) -> Rank {
         match self.phase {
+            // Visitors must not push out the only record of a member's destroyed event.
+            Phase::Ended(_) if self.account.is_some() => Rank::Anonymous,
             Phase::Ended(_) => Rank::Visitor,
             _ if self.account.is_some() || self.joining.is_some() => Rank::Member,
             Phase::Normal => Rank::Anonymous,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use same_file::Handle;
 use seshen_core::store::Key;
 
 use crate::error::{Fault, OpenError};
@@ -20,6 +21,7 @@ const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 pub(crate) struct Directory {
     pub(crate) path: PathBuf,
+    identity: Handle,
     pub(crate) syncs: GroupSync,
     /// The operating system releases it however the process ends.
     _lock: File,
@@ -41,7 +43,8 @@ impl Directory {
         let sync = syncer(&path).map_err(&failed)?;
         // A killed process may have left changes unsynced, and we are about to rely on them.
         sync().map_err(&failed)?;
-        Ok(Self { path, syncs: GroupSync::new(sync), _lock: lock })
+        let identity = Handle::from_path(&path).map_err(&failed)?;
+        Ok(Self { path, identity, syncs: GroupSync::new(sync), _lock: lock })
     }
 
     pub(crate) fn path_of(&self, key: &Key) -> PathBuf {
@@ -53,9 +56,17 @@ impl Directory {
         match fs::symlink_metadata(&path) {
             Ok(found) if found.is_file() => fs::read(path).map(Some),
             Ok(_) => Err(io::Error::other("this is not a regular file")),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => self.is_in_place().map(|()| None),
             Err(cause) => Err(cause),
         }
+    }
+
+    /// A directory that was moved or unmounted is an outage, and not the absence of its sessions.
+    fn is_in_place(&self) -> io::Result<()> {
+        if Handle::from_path(&self.path).is_ok_and(|found| found == self.identity) {
+            return Ok(());
+        }
+        Err(io::Error::other("the directory has been moved, removed or unmounted"))
     }
 
     /// Creates or replaces a file, atomically and durably.

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use super::roster::{Entry, OpenPage, Roster};
 use super::{Login, Seat, SeatLimit};
 use crate::cache::Slot;
-use crate::node::{Action, Node, Revision, Turn};
+use crate::node::{Action, Node, Revision, Turn, join_few};
 use crate::platform::random;
 use crate::record::Snapshot;
 use crate::settings::Policy;
@@ -180,15 +180,22 @@ impl<P: Platform, S: Store> Node<P, S> {
 
         // Most recently used first. One who is still logging in was used just now.
         let mut occupants: Vec<(Id, Snapshot)> = Vec::new();
+        // A session can be on two of the lists.
+        let mut ids = Vec::new();
         for Entry { id, .. } in others {
-            match self.occupant(id, account).await? {
-                Some(session) if occupants.iter().all(|(other, _)| *other != id) => {
-                    let at = occupants
-                        .partition_point(|(_, other)| other.accessed() > session.accessed());
-                    occupants.insert(at, (id, session));
-                }
-                Some(_) => {}
-                None => vacated.push(id),
+            if let Err(at) = ids.binary_search(&id) {
+                ids.insert(at, id);
+            }
+        }
+        for ids in ids.chunks(self.policy.concurrency()) {
+            let found = join_few(ids.iter().map(|id| self.occupant(*id, account))).await;
+            for (id, session) in ids.iter().copied().zip(found) {
+                let Some(session) = session? else {
+                    vacated.push(id);
+                    continue;
+                };
+                let later = |(_, other): &(Id, Snapshot)| other.accessed() > session.accessed();
+                occupants.insert(occupants.partition_point(later), (id, session));
             }
         }
         let abandoned = |policy: &Policy, session: &Snapshot, now| {

@@ -12,7 +12,7 @@ use crate::{Platform, Timestamp};
 
 const SESSION_RANKS: [Rank; 3] = [Rank::Visitor, Rank::Anonymous, Rank::Member];
 
-/// The most rows that are examined under one hold of a lock.
+/// The most rows that a sweep examines under one hold of a lock.
 const STEP: usize = 256;
 
 /// One step of the housekeeper's walk through a shard.
@@ -45,8 +45,8 @@ impl Shard {
 
     /// The session of a rank that is truly due first, if that is by `limit` and nobody is using it.
     fn first_due(&mut self, rank: Rank, limit: Timestamp, policy: &Policy) -> Option<Handle> {
-        let mut first = None;
-        for _ in 0..STEP {
+        // Each round corrects a time that a touch left behind, so the touches pay for the loop.
+        loop {
             let idle = |(_, handle): &&_| !self.queues.is_busy(self.rows.row(*handle).slot);
             let (noted, handle) = *self.rows.earliest(rank).iter().find(idle)?;
             if noted > limit {
@@ -57,15 +57,14 @@ impl Shard {
                 return Some(handle);
             }
             self.rows.reschedule(handle, due);
-            first = Some(handle).filter(|_| due <= limit);
         }
-        first
     }
 
     fn victim(&mut self, up_to: Rank, policy: &Policy, now: Timestamp) -> Option<Handle> {
         let expired = SESSION_RANKS.into_iter().find_map(|rank| {
             let handle = self.first_due(rank, now, policy)?;
-            (now >= policy.deadline_of(&self.rows.row(handle).snapshot)).then_some(handle)
+            let session = &self.rows.row(handle).snapshot;
+            (!session.is_ended() && now >= policy.deadline_of(session)).then_some(handle)
         });
         let mut ranks = SESSION_RANKS.into_iter().filter(|rank| *rank <= up_to);
         expired.or_else(|| ranks.find_map(|rank| self.first_due(rank, Timestamp::MAX, policy)))

@@ -138,7 +138,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         Some(Header::SetCookie(policy.http.cookie.set(push, max_age)))
     }
 
-    /// Names everything that could have carried a token, for a cache must tell its absence too.
+    /// Names whatever could carry a session token, for a cache must tell its absence too.
     fn vary(&self, state: &State) -> Cow<'static, str> {
         let http = &self.policy.http;
         let mut vary = match http.transport {

@@ -268,6 +268,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         (state.sight, state.outbox) = (Sight::Nothing, Outbox::Removal);
         // The stored session will work again after the outage, and the user must know that.
         if state.outage == Some(Outage::Unchecked) {
+            // A header's client needs its token to try again. The local cookie is another one.
+            if !state.origin.uses_cookie() {
+                state.outbox = Outbox::Nothing;
+            }
             return Err(StoreError::from(Failure::Unavailable).into());
         }
         Ok(())

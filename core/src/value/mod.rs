@@ -3,8 +3,10 @@
 mod faithful;
 
 use alloc::boxed::Box;
+use alloc::format;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
+use core::any::type_name;
 use core::fmt;
 use core::marker::PhantomData;
 
@@ -143,8 +145,13 @@ impl Codec for Json {
 
     fn decode<T: DeserializeOwned>(self, tagged: &[u8]) -> Result<T, Box<str>> {
         let json = tagged.strip_prefix(&[JSON]).ok_or("it was not stored as JSON")?;
-        serde_json::from_slice(json).map_err(|error| error.to_string().into())
+        serde_json::from_slice(json).map_err(|error| mismatch(type_name::<T>(), &error))
     }
+}
+
+/// Serde's own message quotes the value, which may be a secret, and errors end up in logs.
+fn mismatch(wanted: &str, error: &serde_json::Error) -> Box<str> {
+    format!("it does not read as `{wanted}`, at byte {} of its JSON", error.column()).into()
 }
 
 /// The codec of [`Attribute::postcard`].

@@ -17,7 +17,8 @@ impl Server {
     /// With a returning client whose session has `attributes` values of `bytes` each.
     fn new(store: Option<MemoryStore>, attributes: usize, bytes: usize) -> Self {
         let sessions =
-            Sessions::with_optional_store(Settings::default(), TestPlatform::new(1), store).unwrap();
+            Sessions::with_optional_store(Settings::default(), TestPlatform::new(1), store)
+                .unwrap();
         let session = sessions.open(None);
         let fill = async {
             for number in 0..attributes {

@@ -175,3 +175,15 @@ fn a_record_of_a_newer_format_is_an_error_and_is_left_alone() {
         assert!(w.store.record(Kind::Session, id_of(&expiring)).is_none());
     }
 }
+
+#[test]
+fn an_error_names_the_attribute_and_the_type_but_not_the_value() {
+    let w = World::new(Mode::NoStore, defaults());
+    let session = w.a.resume(&w.a.guest());
+    session.insert("oauth", "a secret").ok();
+    session.commit().ok();
+    assert_eq!(
+        session.get::<u64>("oauth").err().to_string(),
+        "attribute \"oauth\": it does not read as `u64`, at byte 10 of its JSON"
+    );
+}

@@ -164,3 +164,27 @@ fn setting_one_name_in_a_loop_takes_bounded_memory() {
     assert!(used.bytes_max < 16 << 10, "{used:?}");
     assert_eq!(w.a.read(&token_of(&session), "n"), Some(9_999));
 }
+
+#[test]
+fn a_login_on_a_full_node_displaces_the_guest_who_is_truly_idlest() {
+    let w = World::new(Mode::NoStore, defaults().max_active_sessions(1000));
+    let guests: Vec<_> = (0..1000).map(|_| (w.a.guest(), w.advance(TICK)).0).collect();
+    assert!(guests[..900].iter().all(|guest| w.a.serves(guest)));
+    w.a.sign_in(None, "ada").unwrap();
+    let gone: Vec<_> = (0..1000).filter(|at| w.a.peek(&guests[*at]).is_none()).collect();
+    assert_eq!(gone, [900]);
+}
+
+#[test]
+fn visitors_cannot_push_out_the_logout_that_a_lagging_listener_has_yet_to_hear() {
+    let w = World::new(Mode::NoStore, defaults().max_active_sessions(100).max_cache_size(1 << 20));
+    let mut listener = w.a.subscribe();
+    let crowd = |count, pause| (0..count).for_each(|_| (w.a.visitor(), w.advance(pause)).1);
+    let ada = w.a.member("ada");
+    crowd(1000, TICK);
+    w.a.open(Some(&ada)).logout().ok();
+    crowd(200, seconds(1));
+    assert!(!ends(&mut listener).iter().any(|(reason, _)| *reason == Reason::Logout));
+    w.a.sweep().ok();
+    assert!(ends(&mut listener).contains(&(Reason::Logout, true)));
+}

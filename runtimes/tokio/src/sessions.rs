@@ -15,7 +15,7 @@ use crate::telemetry::{self, Measured};
 use crate::{Config, Error, Event, SessionLayer, Settings, SetupError, Tokio};
 
 pub(crate) type Manager = seshen_core::Sessions<Tokio, Measured>;
-type Fallback = seshen_core::Fallback<Tokio, Measured>;
+pub(crate) type Fallback = seshen_core::Fallback<Tokio, Measured>;
 
 /// A session manager on tokio. It also has the methods of [the core's manager](seshen_core::Sessions).
 ///
@@ -73,8 +73,9 @@ impl Sessions {
             let (manager, fallback) = (manager.clone(), fallback.clone());
             let namespace = manager.namespace();
             async move {
+                let publishing = telemetry::keep_publishing(&manager, fallback.as_deref());
                 let fallback = OptionFuture::from(fallback.as_deref().map(Fallback::housekeep));
-                join3(manager.housekeep(), fallback, telemetry::keep_publishing(&manager)).await
+                join3(manager.housekeep(), fallback, publishing).await
             }
             .instrument(tracing::debug_span!(parent: None, "seshen.housekeeper", %namespace))
         });
@@ -129,7 +130,7 @@ impl Sessions {
     ///
     /// Call it before answering a scrape, for figures that are current.
     pub fn publish_metrics(&self) {
-        telemetry::publish(self);
+        telemetry::publish(self, self.fallback());
     }
 
     /// Stops the housekeeper, lets listeners finish for up to `store_timeout`, and removes them.

@@ -68,6 +68,21 @@ mod unix {
     }
 
     #[test]
+    fn a_directory_that_goes_away_is_an_outage_and_not_an_empty_store() {
+        use seshen_core::store::Failure;
+        let (guard, dir) = scratch();
+        let (store, away) = (Rig::open(&dir), guard.path().join("away"));
+        store.put(1, 1, b"data");
+        fs::rename(&dir, &away).unwrap();
+        assert_eq!(store.load(1).unwrap_err().failure(), Failure::Unavailable);
+        // As an empty mount point looks.
+        fs::create_dir(&dir).unwrap();
+        assert_eq!(store.load(1).unwrap_err().failure(), Failure::Unavailable);
+        fs::rename(&away, &dir).unwrap();
+        assert!(store.get(1).is_some());
+    }
+
+    #[test]
     fn a_link_under_our_name_is_neither_followed_nor_replaced() {
         let (guard, dir) = scratch();
         let store = Rig::open(&dir);

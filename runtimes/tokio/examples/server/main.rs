@@ -41,7 +41,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    let mut config = arguments.config.map(Config::from_file).transpose()?.unwrap_or_default();
+    let mut config = arguments.config.map_or_else(Config::from_env, Config::from_file)?;
     if let Some(store) = arguments.store {
         config.store = store.parse::<StoreUrl>()?;
     }
@@ -89,7 +89,7 @@ async fn serve(address: &str, app: Router) -> Result<(), Box<dyn Error>> {
     // Event streams stay open for as long as their sessions, so the wait for them has a limit.
     let patience = async {
         stop_signal().await;
-        tokio::time::sleep(Duration::from_secs(5)).await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
     };
     tokio::select! {
         served = server.with_graceful_shutdown(stop_signal()) => served?,

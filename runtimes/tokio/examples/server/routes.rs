@@ -1,6 +1,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive};
@@ -11,7 +12,7 @@ use futures_util::{StreamExt, stream};
 use maud::Markup;
 use serde::Deserialize;
 use serde_json::json;
-use seshen_tokio::{Account, Attribute, Error, Login, Result, Session, Sessions};
+use seshen_tokio::{Account, Attribute, Error, Id, Login, Result, Session, Sessions};
 
 use crate::page;
 
@@ -37,8 +38,8 @@ async fn home(State(sessions): State<Sessions>, session: Session) -> Result<Mark
     let visits = session.update(VISITS, |visits| visits.unwrap_or(0) + 1).await?;
     let info = session.info().await?.ok_or(Error::Ended)?;
     let devices = match info.account() {
-        Some(account) => sessions.list(account).await?,
-        None => Vec::new(),
+        Some(account) if session.outage().await.is_none() => sessions.list(account).await?,
+        _ => Vec::new(),
     };
     Ok(page::home(visits, &info, &devices))
 }
@@ -134,10 +135,10 @@ async fn list_devices(State(sessions): State<Sessions>, session: Session) -> Res
 async fn end_device(
     State(sessions): State<Sessions>,
     session: Session,
-    Path(id): Path<String>,
+    id: Result<Path<Id>, PathRejection>,
 ) -> Result<StatusCode> {
     let Some(account) = session.account().await? else { return Ok(StatusCode::UNAUTHORIZED) };
-    let Ok(id) = id.parse() else { return Ok(StatusCode::NOT_FOUND) };
+    let Ok(Path(id)) = id else { return Ok(StatusCode::NOT_FOUND) };
     let ended = sessions.revoke_of(account, id).await?;
     Ok(if ended { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND })
 }

@@ -9,19 +9,19 @@ use metrics::{counter, describe_counter, describe_gauge, gauge};
 
 pub use self::store::Measured;
 use crate::Reason;
-use crate::sessions::Manager;
+use crate::sessions::{Fallback, Manager};
 
 const PERIOD: Duration = Duration::from_secs(5);
 
-pub(crate) async fn keep_publishing(manager: &Manager) -> Infallible {
+pub(crate) async fn keep_publishing(manager: &Manager, fallback: Option<&Fallback>) -> Infallible {
     loop {
-        publish(manager);
+        publish(manager, fallback);
         tokio::time::sleep(PERIOD).await;
     }
 }
 
 /// Copies the manager's statistics to the recorder.
-pub(crate) fn publish(manager: &Manager) {
+pub(crate) fn publish(manager: &Manager, fallback: Option<&Fallback>) {
     let stats = manager.stats();
     let namespace = manager.namespace().to_string();
     let labels = [("namespace", namespace.clone())];
@@ -58,6 +58,12 @@ pub(crate) fn publish(manager: &Manager) {
     for (name, value, meaning) in gauges {
         describe_gauge!(name, meaning);
         gauge!(name, &labels).set(value);
+    }
+
+    if let Some(fallback) = fallback {
+        let name = "seshen_fallback_engaged";
+        describe_gauge!(name, "1 while requests get node-local sessions.");
+        gauge!(name, &labels).set(u8::from(fallback.is_engaged()));
     }
 
     let name = "seshen_sessions_ended_total";

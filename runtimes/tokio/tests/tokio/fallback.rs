@@ -11,8 +11,11 @@ use http::{Request, StatusCode};
 use http_body_util::BodyExt;
 use seshen_conformance::testing::{Calls, Fault, Faults, Injected, ManualClock};
 use seshen_memory::MemoryStore;
+use seshen_tokio::core::http::Header;
 use seshen_tokio::store::AnyStore;
-use seshen_tokio::{Clock, EventKind, Result, Session, Sessions, Settings, Timestamp, Tokio};
+use seshen_tokio::{
+    Clock, EventKind, Result, Session, Sessions, Settings, Timestamp, Tokio, Transport,
+};
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
@@ -162,4 +165,15 @@ async fn listeners_hear_of_local_sessions() {
     let kinds: Vec<_> = std::iter::from_fn(|| kinds.try_recv().ok()).collect();
     let revoked = EventKind::Destroyed { reason: seshen_tokio::Reason::Revoked, redelivery: false };
     assert_eq!(kinds, [EventKind::Created, EventKind::LoggedIn, revoked]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_header_client_keeps_the_token_that_it_could_not_log_out() {
+    let visit =
+        Visit::new(Settings::default().fallback_after(AFTER).transport(Transport::Either)).await;
+    let _outage = visit.outage(AFTER + MOMENT).await;
+    let (_, token) = visit.cookies[0].split_once('=').unwrap();
+    let session = visit.sessions.open_request([("x-auth-token", token.as_bytes())], None);
+    assert_eq!(session.logout().await.unwrap_err().status(), 503);
+    assert!(session.respond(503).await.headers().all(|header| matches!(header, Header::Vary(_))));
 }
