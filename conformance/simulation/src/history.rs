@@ -166,6 +166,7 @@ pub(crate) struct History {
     /// From then on, no fault is at work.
     pub(crate) recovered: Millis,
     pub(crate) outages: Vec<Range<Millis>>,
+    pub(crate) first_eviction: Option<Millis>,
     pub(crate) crashes: usize,
     moments: u64,
     notes: Vec<(Moment, String)>,

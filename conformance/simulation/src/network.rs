@@ -108,6 +108,10 @@ impl Store for Link {
         self.world.plan.mode == Mode::Cluster
     }
 
+    fn may_evict(&self) -> bool {
+        self.world.plan.evicts
+    }
+
     async fn load(&self, &key: &Key, known: Option<Known>) -> Result<Loaded, StoreError> {
         let load = move |records: &mut Records, known| records.load(&key, known);
         self.send(Some(key), known, Failure::Unavailable, load).await

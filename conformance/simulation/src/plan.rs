@@ -69,6 +69,8 @@ pub(crate) struct Plan {
     pub(crate) stalled: u64,
     pub(crate) crashes: bool,
     pub(crate) outages: bool,
+    /// Whether the store drops accounts' records, as Redis does under `allkeys-lru`.
+    pub(crate) evicts: bool,
     /// The most ids in a page of the due index.
     pub(crate) page: usize,
 
@@ -127,6 +129,7 @@ impl Plan {
             stalled: dice.pick(&[0, 0, 20]),
             crashes: stored && dice.chance(35),
             outages: dice.chance(25),
+            evicts: cluster && dice.chance(10),
             page: dice.pick(&[1, 2, 1000]),
             clients: dice.pick(&[3, 5, 8]),
             browsers: dice.pick(&[1, 2, 3, 5]),

@@ -66,6 +66,12 @@ impl Records {
         Page { ids: places.into_iter().take(limit).map(|(_, id)| id).collect(), next }
     }
 
+    /// Drops one account's record, and says whether there was any.
+    pub(crate) fn evict(&mut self, choose: impl FnOnce(usize) -> usize) -> bool {
+        let keys: Vec<_> = self.0.keys().filter(|key| key.0 == Kind::Account).copied().collect();
+        !keys.is_empty() && self.0.remove(&keys[choose(keys.len())]).is_some()
+    }
+
     /// A record of a session or an account, if any is left.
     pub(crate) fn any(&self) -> Option<Kind> {
         self.0.keys().map(|(kind, _)| *kind).find(|kind| *kind != Kind::Lease)

@@ -67,6 +67,9 @@ impl World {
         if self.plan.outages {
             self.scheduler.spawn(None, self.clone().cut_the_store_off());
         }
+        if self.plan.evicts {
+            self.scheduler.spawn(None, self.clone().evict_accounts());
+        }
         clients.work().await;
 
         self.stormy.set(false);
@@ -146,11 +149,7 @@ impl World {
 
     async fn crash_nodes(self: Rc<Self>) {
         let period = self.scheduler.pick(&[200, 1500]);
-        loop {
-            self.scheduler.sleep(self.scheduler.draw(..period)).await;
-            if !self.stormy.get() {
-                return;
-            }
+        while self.wait_in_storm(period).await {
             let number = self.scheduler.index(self.plan.nodes);
             self.scheduler.kill(Some(number));
             self.history.borrow_mut().crashes += 1;
@@ -158,12 +157,24 @@ impl World {
         }
     }
 
-    async fn cut_the_store_off(self: Rc<Self>) {
-        loop {
-            self.scheduler.sleep(self.scheduler.draw(..2500)).await;
-            if !self.stormy.get() {
-                return;
+    async fn evict_accounts(self: Rc<Self>) {
+        let period = self.scheduler.pick(&[200, 3000]);
+        while self.wait_in_storm(period).await {
+            if self.network.records.borrow_mut().evict(|count| self.scheduler.index(count)) {
+                self.note(|| "the store evicts an account's record".into());
+                self.history.borrow_mut().first_eviction.get_or_insert(self.scheduler.now());
             }
+        }
+    }
+
+    /// Waits for up to `longest`, and says whether faults are still wanted.
+    async fn wait_in_storm(&self, longest: Millis) -> bool {
+        self.scheduler.sleep(self.scheduler.draw(..longest)).await;
+        self.stormy.get()
+    }
+
+    async fn cut_the_store_off(self: Rc<Self>) {
+        while self.wait_in_storm(2500).await {
             let until = self.scheduler.now() + self.scheduler.draw(..1200);
             self.note(|| format!("the store is down until {until}"));
             self.history.borrow_mut().outages.push(self.scheduler.now()..until);

@@ -34,7 +34,12 @@ impl<'a> Model<'a> {
         });
         let wholesale = self.history.calls.iter().filter(|call| match call.act {
             Act::RevokeAll(account) => {
+                // Half of a double click that is still on its way can list a lost session again.
+                let relists = |other: &&Call| {
+                    other.logs_in_to(account) && other.from < call.to && other.settled() > call.from
+                };
                 login.is_some_and(|(to, at)| to == account && at < call.from)
+                    && !(self.may_be_unlisted(call.to) && life.calls.iter().any(relists))
             }
             Act::RevokeEveryone => life.creation.to < call.from,
             Act::Login { .. } => call.named.contains(&life.id),
@@ -48,9 +53,16 @@ impl<'a> Model<'a> {
         for call in life.own_calls().filter(|call| call.is_done() && ended < call.from) {
             let used =
                 !matches!(call.act, Act::Respond | Act::Logout | Act::Revoke | Act::Hear { .. });
+            // A session that its account has lost is ended only when its token is next presented.
+            let used = used && (call.is_sighting() || !self.may_be_unlisted(ended));
             AnEndIsFinal.broken_if(used, "a session is used after its end", call)?;
         }
         Ok(())
+    }
+
+    /// Whether the store can have lost an account's list, which costs the sessions on it.
+    pub(super) fn may_be_unlisted(&self, by: Moment) -> bool {
+        self.history.first_eviction.is_some_and(|time| time <= by.time)
     }
 
     /// Whether anything before `by` can have ended the session for this reason.
@@ -67,6 +79,7 @@ impl<'a> Model<'a> {
             Reason::Logout => own().any(|call| {
                 call.act == Act::Logout && self.presents(call, life) != Some(TokenKind::Forged)
             }),
+            Reason::Revoked if self.may_be_unlisted(by) => true,
             Reason::Revoked => all().any(|call| match call.act {
                 Act::Revoke => call.session == Some(life.id),
                 Act::RevokeAll(account) => joins(account),

@@ -31,7 +31,9 @@ impl Model<'_> {
             let genuine = self.presents(other, life).is_some_and(|kind| kind != TokenKind::Forged);
             let active = other.was_admitted() || matches!(other.act, Act::Look | Act::Refresh);
             let in_time = other.from.time < idle.min(lifetime) + skew;
-            if genuine && active && in_time && other.outcome != Outcome::Refused {
+            // One that is refused in the end may have touched the session first.
+            let refused = other.outcome == Outcome::Refused && other.to < call.from;
+            if genuine && active && in_time && !refused {
                 idle = idle.max(other.to.time + IDLE + slack);
                 if matches!(other.act, Act::Login { .. }) {
                     lifetime = lifetime.max(other.to.time + LIFETIME);

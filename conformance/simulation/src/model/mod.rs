@@ -137,8 +137,7 @@ impl<'a> Life<'a> {
 
     /// The calls that show that the session was usable at some point while they ran.
     fn sightings(&self) -> impl Iterator<Item = &'a Call> {
-        let sees = |call: &&Call| matches!(call.act, Act::Look | Act::Peek | Act::Refresh);
-        self.own_calls().filter(sees).filter(|call| call.is_done())
+        self.own_calls().filter(|call| call.is_sighting())
     }
 
     /// Its account, and by when it was surely logged in.
@@ -156,6 +155,10 @@ impl<'a> Life<'a> {
 impl Call {
     fn is_done(&self) -> bool {
         self.outcome == Outcome::Done
+    }
+
+    fn is_sighting(&self) -> bool {
+        self.is_done() && matches!(self.act, Act::Look | Act::Peek | Act::Refresh)
     }
 
     fn was_admitted(&self) -> bool {

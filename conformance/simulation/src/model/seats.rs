@@ -52,6 +52,7 @@ impl<'a> Model<'a> {
                             !call.named.contains(&life.id)
                                 && !self.may_have_expired(life, call.from, call.to.time)
                         });
+                    let missed = missed && !self.may_be_unlisted(call.to);
                     LimitsCountTheLiving.broken_if(missed, "a listing misses a session", call)?;
                     let dead = call.named.iter().any(|id| self.was_over(*id, call));
                     AnEndIsFinal.broken_if(dead, "a listing shows the dead", call)?;
@@ -65,6 +66,7 @@ impl<'a> Model<'a> {
             let others = |from, to| holders(*account, from, to).filter(|t| t.life.id != life.id);
             let over = holders(*account, *since, *since).count() > seats
                 || others(login.from, login.to).count() >= seats;
+            let over = over && !self.may_be_unlisted(*since);
             LimitsCountTheLiving.broken_if(over, "an account is over its limit", login)?;
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::Promise::TokensAreSafe;
 use super::{Life, Model, Verdict};
 use crate::history::{Act, Call, History, Moment, Outcome, TokenKind, TokenNumber};
-use crate::plan::{ACCESS, REFRESH, WINDOW};
+use crate::plan::{ACCESS, LONGEST_DELAY, REFRESH, WINDOW};
 
 /// Where a token comes from.
 #[derive(Clone, Copy, Default)]
@@ -72,8 +72,16 @@ impl<'a> Model<'a> {
                         && reply.is_done()
                         && reply.issued.is_empty()
                 });
-                let mut looks = kept.chain([origin]).map(|call| call.admitted.unwrap_or(call.from));
-                looks.any(|look| self.is_in_window(call, look))
+                // An earlier request's rotation may still have been on its way to the store.
+                let start = |look: Moment| {
+                    let recent = |other: &&Call| other.to.time + LONGEST_DELAY >= look.time;
+                    let writers = life.own_calls().filter(|other| other.was_admitted());
+                    writers.filter(recent).map(|other| other.from).fold(look, Moment::min)
+                };
+                self.is_in_window(call, origin.admitted.unwrap_or(origin.from))
+                    || kept
+                        .filter_map(|reply| reply.admitted)
+                        .any(|look| self.is_in_window(call, start(look)))
             }
             TokenKind::Own => true,
             // A retried refresh hands out a pair that may be a window old.
