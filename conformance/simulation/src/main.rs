@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn the_first_seeds_keep_every_promise() {
-        survey(0..300).unwrap_or_else(|failure| panic!("{failure}"));
+        survey(0..1000).unwrap_or_else(|failure| panic!("{failure}"));
     }
 
     #[test]
