@@ -158,7 +158,7 @@ impl<'a> Model<'a> {
             TokensAreSafe.broken_if(reused, "a spent refresh token is accepted", call)?;
         }
         let unchanged =
-            call.changes_privilege() && call.issued.iter().any(|t| Some(*t) <= call.token);
+            call.changes_privilege() && call.issued.iter().any(|t| Some(*t) == call.token);
         TokensAreSafe.broken_if(unchanged, "a login or rotation keeps the token", call)
     }
 
