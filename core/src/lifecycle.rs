@@ -203,9 +203,6 @@ impl Policy {
         activity: Activity,
         now: Timestamp,
     ) -> Visit {
-        // Hashed first, while the record is still on its way from memory.
-        let presented =
-            (claim.epoch.is_none() && claim.purpose == Purpose::Session).then(|| claim.hash());
         let meta = session.meta();
         let mut claim = *claim;
         let superseded = match (meta.phase, claim.purpose, claim.epoch) {
@@ -213,7 +210,7 @@ impl Policy {
             (_, Purpose::Access, _) if Grants::decode(meta.grants).admits(&claim, now) => false,
             (_, Purpose::Access, _) => return Visit::Stranger,
             (_, _, Some(epoch)) => epoch != meta.epoch,
-            (_, _, None) if presented.is_some() && meta.secret == presented => false,
+            (_, _, None) if meta.secret == Some(claim.hash()) => false,
             (_, _, None) => match meta.previous_of(&claim, now) {
                 // The response with the new token may have been lost, so it is sent again.
                 Some(previous) if previous.still_valid => {

@@ -38,7 +38,7 @@ pub struct RedisConfig {
     pub sentinel_password: Option<String>,
     /// Certificates for a `rediss` URL.
     pub tls: TlsFiles,
-    /// How many multiplexed connections to each primary share the calls: 1 to 32, by default 1.
+    /// How many multiplexed connections to each primary share the calls: 1 to 32, by default 2.
     pub pool_size: usize,
     /// How many calls may wait for one primary before more are refused. By default 16,384.
     pub max_pending: usize,
@@ -128,7 +128,7 @@ impl Default for RedisConfig {
             sentinel_username: None,
             sentinel_password: None,
             tls: TlsFiles::default(),
-            pool_size: 1,
+            pool_size: 2,
             max_pending: 16_384,
             connect_timeout: Duration::from_secs(1),
             response_timeout: Duration::from_secs(2),

@@ -4,6 +4,7 @@
 //! user's value is never dropped under a lock.
 
 mod eviction;
+mod prefetch;
 mod queues;
 mod rows;
 
@@ -15,6 +16,7 @@ use lock_api::MutexGuard;
 use portable_atomic::AtomicUsize;
 use portable_atomic::Ordering::Relaxed;
 
+use self::prefetch::prefetch;
 use self::queues::Queues;
 pub(crate) use self::queues::{Handover, Ticket};
 pub(crate) use self::rows::Row;
@@ -113,6 +115,18 @@ impl<P: Platform> Cache<P> {
 
     pub(crate) fn shard(&self, slot: Slot) -> MutexGuard<'_, P::Mutex, Shard> {
         self.shards[self.home(slot)].lock()
+    }
+
+    /// Starts fetching a record that will probably be read soon.
+    #[inline]
+    pub(crate) fn prefetch(&self, slot: Slot) {
+        if cfg!(target_pointer_width = "64")
+            && let Some(Row { snapshot, .. }) = self.shard(slot).get(slot)
+        {
+            // From the reference count, which lies just before the bytes.
+            let data = &snapshot.record.data;
+            prefetch(data.as_ptr().wrapping_sub(16), data.len().min(448) + 64);
+        }
     }
 
     fn home(&self, slot: Slot) -> usize {

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashTable;
 
-use super::Slot;
+use super::{Slot, prefetch};
 use crate::Timestamp;
 use crate::lifecycle::Rank;
 use crate::record::Snapshot;
@@ -64,6 +64,8 @@ impl Rows {
             self.slab.len() as Handle - 1
         });
         self.slab[handle as usize] = Some(Row { slot, snapshot, suspect: false, place: 0 });
+        let next = self.free.last().map_or(self.slab.len(), |free| *free as usize);
+        prefetch(self.slab.as_ptr().wrapping_add(next), size_of::<Row>() + 63);
         let slab = &self.slab;
         let rehash =
             |other: &Handle| slab[*other as usize].as_ref().map_or(0, |row| row.slot.hash());

@@ -39,7 +39,6 @@ impl<P: Platform, S: Store> Node<P, S> {
         let Some(row) = shard.get(slot).filter(|row| !row.suspect) else {
             return (!policy.has_store).then_some(Admission::Refused);
         };
-        row.snapshot.prefetch();
         let claim = match policy.visit(&row.snapshot, claim, activity, now) {
             Visit::Stranger => return Some(Admission::Refused),
             Visit::Welcome(claim, Upkeep::Nothing) => claim,
@@ -122,7 +121,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             };
             if let (true, Visit::Welcome(accepted, _)) = (served, visit) {
                 turn.keep();
-                turn.hit = Some(hit);
+                (turn.tally.hits, turn.tally.misses) = (hit.into(), (!hit).into());
                 let granted = turn.into_held().map(|held| Admission::Granted(accepted, held));
                 return Ok((granted.unwrap_or(Admission::Refused), None));
             }

@@ -1,6 +1,7 @@
 //! Turns what was committed into statistics, events and announcements.
 
 use super::Node;
+use super::turn::Tally;
 use super::write::News;
 use crate::cache::Slot;
 use crate::events::Grave;
@@ -9,16 +10,12 @@ use crate::store::Store;
 use crate::{Announcement, Event, EventKind, Id, Milestone, Platform, Reason};
 
 impl<P: Platform, S: Store> Node<P, S> {
-    pub(super) fn changed(&self, id: Id, before: Option<Snapshot>, after: &Snapshot, news: News) {
+    pub(super) fn changed(&self, id: Id, before: Option<Snapshot>, after: &Snapshot, news: News, tally: &mut Tally) {
         let was = before.as_ref().map(|before| before.outline.stage);
         let created = was.is_none();
         let promoted = was == Some(Stage::New) && after.outline.stage == Stage::Normal;
-        if created || promoted {
-            self.count(Slot::session(id), |stats| {
-                stats.created += u64::from(created);
-                stats.promoted += u64::from(promoted);
-            });
-        }
+        tally.created |= u8::from(created);
+        tally.promoted |= u8::from(promoted);
         let all = self.policy.announce_all;
         let milestones = [
             (created && all, Milestone::Created),

@@ -41,8 +41,16 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     /// How long the next store call may take.
     budget: Duration,
     pub(super) conflicts: u32,
-    /// If the turn has served a read, whether the cached copy did.
-    pub(super) hit: Option<bool>,
+    pub(super) tally: Tally,
+}
+
+/// What most turns add to the statistics. It waits for the lock that ends the turn.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) hits: u8,
+    pub(super) misses: u8,
+    pub(super) created: u8,
+    pub(super) promoted: u8,
 }
 
 impl<P: Platform, S: Store> Node<P, S> {
@@ -65,7 +73,7 @@ impl<P: Platform, S: Store> Node<P, S> {
                 in_doubt: false,
                 budget: self.policy.store_timeout,
                 conflicts: 0,
-                hit: None,
+                tally: Tally::default(),
             };
             if turn.ticket == 0 {
                 turn.begin(&mut shard, false);
@@ -94,7 +102,6 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         let policy = &self.node.policy;
         self.current = !policy.has_store;
         if let Some(Row { snapshot, suspect, .. }) = shard.get(self.slot) {
-            snapshot.prefetch();
             self.current = !snapshot.stored || (!*suspect && (confirmed || !policy.cluster));
             self.held = Some(snapshot.clone());
             (self.cached, self.was_suspect) = (true, *suspect);
@@ -314,11 +321,11 @@ impl<P: Platform, S> Drop for Turn<'_, P, S> {
         {
             (row.suspect, row.snapshot.stored) = (true, true);
         }
-        match self.hit {
-            Some(true) => shard.stats.cache_hits += 1,
-            Some(false) => shard.stats.cache_misses += 1,
-            None => {}
-        }
+        let (stats, tally) = (&mut shard.stats, &self.tally);
+        stats.cache_hits += u64::from(tally.hits);
+        stats.cache_misses += u64::from(tally.misses);
+        stats.created += u64::from(tally.created);
+        stats.promoted += u64::from(tally.promoted);
         // The holder may have spent the time since on other records, waiting for a silent store.
         let confirmed =
             self.confirmed && self.current && self.failures == self.node.failures.load(Relaxed);

@@ -255,7 +255,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     }
 
     /// Tells of a write that has been applied.
-    fn conclude(&self, before: Option<Snapshot>, sequel: Sequel) {
+    fn conclude(&mut self, before: Option<Snapshot>, sequel: Sequel) {
         let (node, id) = (self.node, self.slot.id);
         let grave = self.held.as_ref().map(|held| Grave { id, version: held.record.version });
         match (sequel, before, &self.held) {
@@ -265,6 +265,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
                     before.filter(|before| before.outline.stage.is_open()),
                     after,
                     news,
+                    &mut self.tally,
                 );
             }
             (Sequel::Ended(reason), Some(last), _) => node.ended(id, last, reason, grave, self.now),

@@ -113,13 +113,6 @@ impl Snapshot {
         self.decode().expect("a session's snapshot is checked or encoded when it is made")
     }
 
-    /// Starts fetching the record from memory. Its reader would meet the misses one after another.
-    #[inline]
-    pub(crate) fn prefetch(&self) {
-        let lines = self.record.data.iter().step_by(64).take(8);
-        core::hint::black_box(lines.fold(0, |all, byte| all | byte));
-    }
-
     #[inline]
     pub(crate) fn table(&self) -> Table<'_> {
         Table::new(&self.record.data[self.outline.table_at as usize..])

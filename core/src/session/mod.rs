@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 
 use self::desk::{Desk, Loan};
 pub(crate) use self::state::{Outbox, Pending, State};
+use crate::cache::Slot;
 use crate::lifecycle::Activity::{self, Active, Passive};
 use crate::node::{Admission, Node};
 use crate::record::{Local, Snapshot, Stage};
@@ -59,6 +60,9 @@ impl Committed {
 
 impl<P: Platform, S: Store> Session<P, S> {
     pub(crate) fn new(node: Arc<Node<P, S>>, state: Box<State>) -> Self {
+        if let Some(claim) = &state.claim {
+            node.cache.prefetch(Slot::session(claim.id));
+        }
         Self(Arc::new(Desk::new(node, state)))
     }
 
@@ -357,18 +361,26 @@ impl<P: Platform, S: Store> Session<P, S> {
         self.node().look(&mut state, activity).await.map(|()| state)
     }
 
+    /// Like `with`, which it does not call: every layer of futures copies the value to insert.
     #[inline]
     async fn change<R>(
         &self,
         edit: impl FnOnce(&Policy, Option<&Snapshot>, &mut Pending) -> Result<R>,
     ) -> Result<R> {
-        let changed = self.with(Active, |state| {
-            let outcome = edit(&self.node().policy, state.sight.writable()?, &mut state.pending)?;
-            Ok((outcome, self.is_due(state)))
-        });
-        let (outcome, due) = changed.await?;
-        if due {
-            Box::pin(async { self.node().flush(&mut *self.0.borrow().await).await }).await?;
+        let node = self.node();
+        let mut edit = Some(edit);
+        let mut run = |state: &mut State| {
+            let (edit, base) = (edit.take().ok_or(Error::Busy)?, state.sight.writable()?);
+            edit(&node.policy, base, &mut state.pending)
+        };
+        let may_wait = node.policy.write_mode == WriteMode::OnCommit && !node.policy.save_on_create;
+        if may_wait && let Some(result) = self.0.in_place(|state| node.glance(state, Active).then(|| run(state))) {
+            return result;
+        }
+        let mut state = Box::pin(self.look(Active)).await?;
+        let outcome = run(&mut state)?;
+        if self.is_due(&state) {
+            Box::pin(node.flush(&mut state)).await?;
         }
         Ok(outcome)
     }

@@ -1,13 +1,20 @@
 //! Finds the values that `serde_json` would write without complaint but not read back the same.
 
+use alloc::vec::Vec;
+use core::cell::RefCell;
+
 use serde::ser::{self, Error as _, Serialize, Serializer};
 use serde_json::{Error, Result};
 
 /// The deepest nesting of arrays and objects that `serde_json` reads.
 const MAX_DEPTH: u8 = 127;
 
-pub(super) fn check<T: Serialize>(value: &T) -> Result<()> {
-    value.serialize(Checker { depth: 0 }).map(drop)
+/// Checks `value`. If it is a string with nothing to escape, as tokens and most text are, this also
+/// appends it to `out` and returns true: `serde_json` would go through it a byte at a time.
+pub(super) fn check<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Result<bool> {
+    let start = out.len();
+    value.serialize(Checker { depth: 0, out: &RefCell::new(out) })?;
+    Ok(out.len() > start)
 }
 
 /// How a value appears in JSON.
@@ -18,17 +25,18 @@ enum Shape {
 }
 
 #[derive(Clone, Copy)]
-struct Checker {
+struct Checker<'a> {
     depth: u8,
+    out: &'a RefCell<&'a mut Vec<u8>>,
 }
 
-impl Checker {
+impl Checker<'_> {
     #[inline]
     fn nested(self) -> Result<Self> {
         if self.depth == MAX_DEPTH {
             return Err(Error::custom("it is nested more than 127 deep"));
         }
-        Ok(Self { depth: self.depth + 1 })
+        Ok(Self { depth: self.depth + 1, ..self })
     }
 }
 
@@ -52,7 +60,7 @@ macro_rules! opens {
 
 type Name = &'static str;
 
-impl Serializer for Checker {
+impl Serializer for Checker<'_> {
     type Ok = Shape;
     type Error = Error;
     type SerializeSeq = Self;
@@ -69,7 +77,7 @@ impl Serializer for Checker {
         Other: serialize_i64(i64), Other: serialize_i128(i128),
         Other: serialize_u8(u8), Other: serialize_u16(u16), Other: serialize_u32(u32),
         Other: serialize_u64(u64), Other: serialize_u128(u128),
-        Other: serialize_str(&str), Other: serialize_bytes(&[u8]),
+        Other: serialize_bytes(&[u8]),
         Other: serialize_unit_variant(Name, u32, Name),
         Null: serialize_none(), Null: serialize_unit(), Null: serialize_unit_struct(Name),
     }
@@ -82,6 +90,20 @@ impl Serializer for Checker {
         serialize_struct(Name, usize),
         serialize_tuple_variant(Name, u32, Name, usize).nested(),
         serialize_struct_variant(Name, u32, Name, usize).nested(),
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Result<Shape> {
+        // With no early exit, the compiler tests many bytes at once.
+        let escaped = |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\');
+        if self.depth == 0 && !text.bytes().fold(false, escaped) {
+            let mut out = self.out.borrow_mut();
+            out.reserve(text.len() + 2);
+            out.push(b'"');
+            out.extend_from_slice(text.as_bytes());
+            out.push(b'"');
+        }
+        Ok(Shape::Other)
     }
 
     fn serialize_f32(self, value: f32) -> Result<Shape> {
@@ -123,7 +145,7 @@ impl Serializer for Checker {
 
 macro_rules! compound {
     ($($kind:ident { $($method:ident($($name:ty)?)),* })*) => {$(
-        impl ser::$kind for Checker {
+        impl ser::$kind for Checker<'_> {
             type Ok = Shape;
             type Error = Error;
 

@@ -134,8 +134,10 @@ pub struct Json;
 impl Codec for Json {
     fn encode<T: Serialize>(self, value: &T, out: &mut Vec<u8>) -> Result<(), Box<str>> {
         let describe = |error: serde_json::Error| error.to_string().into_boxed_str();
-        faithful::check(value).map_err(describe)?;
         out.push(JSON);
+        if faithful::check(value, out).map_err(describe)? {
+            return Ok(());
+        }
         #[cfg(feature = "std")]
         serde_json::to_writer(out, value).map_err(describe)?;
         #[cfg(not(feature = "std"))]

@@ -1,10 +1,11 @@
 //! The same routes on each library, each in its fastest honest configuration.
 
+use std::cell::Cell;
 use std::hint::black_box;
 
 use anyhow::Result;
 use axum::Router;
-use axum::extract::{FromRequestParts, Request};
+use axum::extract::FromRequestParts;
 use axum::routing::{get, post};
 use axum_session::{DatabasePool, SessionConfig, SessionNullPool, SessionStore};
 use axum_session_redispool::SessionRedisPool;
@@ -38,9 +39,10 @@ impl Shape {
     }
 }
 
-/// The user number that a request to create a session carries.
-#[derive(Clone, Copy)]
-pub struct User(pub u64);
+thread_local! {
+    /// The user number of the session that is created next.
+    pub static NEXT_USER: Cell<u64> = const { Cell::new(0) };
+}
 
 pub trait Api: FromRequestParts<()> + Send + Sync + 'static {
     fn number(&self, name: &str) -> impl Future<Output = Option<u64>> + Send;
@@ -93,8 +95,8 @@ fn routes<S: Api>(shape: Shape) -> Router {
     let text = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
     let read = async move |session: S| text(answer(&session, Op::Read).await);
     let write = async move |session: S| text(answer(&session, Op::Write).await);
-    let create = async move |session: S, request: Request| {
-        let User(user) = *request.extensions().get().expect("a user number");
+    let create = async move |session: S| {
+        let user = NEXT_USER.replace(NEXT_USER.get() + 1);
         session.set("user", user).await;
         session.set("profile", shape.profile).await;
         session.set("csrf", black_box("Zk3vQ8mN1pXw7RtY5bLc0HsJd2GfA9uE4oViKq6yTnM")).await;

@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 use tokio::task::{JoinSet, LocalSet};
 use tower_service::Service;
 
-use crate::apps::User;
+use crate::apps::NEXT_USER;
 
 pub const IN_FLIGHT: usize = 64;
 
@@ -101,9 +101,9 @@ impl Subject {
     pub async fn populated(self, sessions: usize) -> Self {
         let (made, mut router) = (Rc::new(RefCell::new(Vec::new())), self.nodes[0].clone());
         let keep = made.clone();
-        rate(sessions, IN_FLIGHT, async move |user| {
-            let cookie = cookie_of(&create(&mut router, user as u64).await);
-            keep.borrow_mut().push((user as u64, cookie));
+        rate(sessions, IN_FLIGHT, async move |_| {
+            let (user, headers) = create(&mut router).await;
+            keep.borrow_mut().push((user, cookie_of(&headers)));
         })
         .await;
         let mut made = made.take();
@@ -133,7 +133,7 @@ impl Subject {
             let number = begun + number;
             let node = number / population % nodes.len();
             if op == Op::Create {
-                create(&mut nodes[node], number as u64).await;
+                create(&mut nodes[node]).await;
                 return;
             }
             let client = &clients[number % population];
@@ -143,7 +143,7 @@ impl Subject {
             };
             let request = || request(method, path, client.cookie.clone());
             client
-                .check(op, async |expected| _ = send(&mut nodes[node], request(), expected).await)
+                .check(op, async |expected| assert_eq!(send(&mut nodes[node], request()).await.0, expected))
                 .await;
         })
         .await
@@ -159,26 +159,24 @@ fn request(method: Method, path: &'static str, cookie: HeaderValue) -> Request<B
     request
 }
 
-async fn create(router: &mut Router, user: u64) -> HeaderMap {
-    let mut request = request(Method::POST, "/create", HeaderValue::from_static(NEIGHBOUR));
-    request.extensions_mut().insert(User(user));
-    let headers = send(router, request, user).await;
-    assert!(headers.contains_key(SET_COOKIE), "no session was created");
-    headers
+/// Returns the new session's user number, and the headers with its cookie.
+async fn create(router: &mut Router) -> (u64, HeaderMap) {
+    let request = request(Method::POST, "/create", HeaderValue::from_static(NEIGHBOUR));
+    let least = NEXT_USER.get();
+    let (user, headers) = send(router, request).await;
+    assert!(user >= least && headers.contains_key(SET_COOKIE), "no session was created");
+    (user, headers)
 }
 
-async fn send(router: &mut Router, request: Request<Body>, expected: u64) -> HeaderMap {
+/// Returns the number that the answer holds, and its headers.
+async fn send(router: &mut Router, request: Request<Body>) -> (u64, HeaderMap) {
     let Ok(response) = router.call(request).await;
     let (head, mut body) = response.into_parts();
     let text =
         body.frame().await.and_then(|frame| frame.ok()?.into_data().ok()).unwrap_or_default();
     let answer = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
-    assert!(
-        head.status.is_success() && answer == Some(expected),
-        "{} {text:?}, not {expected}",
-        head.status
-    );
-    head.headers
+    let answer = answer.filter(|_| head.status.is_success());
+    (answer.unwrap_or_else(|| panic!("{} {text:?}", head.status)), head.headers)
 }
 
 fn cookie_of(headers: &HeaderMap) -> String {
