@@ -370,8 +370,8 @@ impl<P: Platform, S: Store> Session<P, S> {
         let node = self.node();
         let mut edit = Some(edit);
         let mut run = |state: &mut State| {
-            let (edit, base) = (edit.take().ok_or(Error::Busy)?, state.sight.writable()?);
-            edit(&node.policy, base, &mut state.pending)
+            let Some(edit) = edit.take() else { return Err(Error::Busy) };
+            edit(&node.policy, state.sight.writable()?, &mut state.pending)
         };
         let may_wait = node.policy.write_mode == WriteMode::OnCommit && !node.policy.save_on_create;
         if may_wait && let Some(result) = self.0.in_place(|state| node.glance(state, Active).then(|| run(state))) {

@@ -143,7 +143,9 @@ impl Subject {
             };
             let request = || request(method, path, client.cookie.clone());
             client
-                .check(op, async |expected| assert_eq!(send(&mut nodes[node], request()).await.0, expected))
+                .check(op, async |expected| {
+                    assert_eq!(send(&mut nodes[node], request()).await.0, expected)
+                })
                 .await;
         })
         .await
