@@ -10,7 +10,14 @@ use crate::store::Store;
 use crate::{Announcement, Event, EventKind, Id, Milestone, Platform, Reason};
 
 impl<P: Platform, S: Store> Node<P, S> {
-    pub(super) fn changed(&self, id: Id, before: Option<Snapshot>, after: &Snapshot, news: News, tally: &mut Tally) {
+    pub(super) fn changed(
+        &self,
+        id: Id,
+        before: Option<Snapshot>,
+        after: &Snapshot,
+        news: News,
+        tally: &mut Tally,
+    ) {
         let was = before.as_ref().map(|before| before.outline.stage);
         let created = was.is_none();
         let promoted = was == Some(Stage::New) && after.outline.stage == Stage::Normal;

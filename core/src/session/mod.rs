@@ -374,7 +374,10 @@ impl<P: Platform, S: Store> Session<P, S> {
             edit(&node.policy, state.sight.writable()?, &mut state.pending)
         };
         let may_wait = node.policy.write_mode == WriteMode::OnCommit && !node.policy.save_on_create;
-        if may_wait && let Some(result) = self.0.in_place(|state| node.glance(state, Active).then(|| run(state))) {
+        if may_wait
+            && let Some(result) =
+                self.0.in_place(|state| node.glance(state, Active).then(|| run(state)))
+        {
             return result;
         }
         let mut state = Box::pin(self.look(Active)).await?;

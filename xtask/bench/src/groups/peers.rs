@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use seshen_servers::Server;
+use seshen_tokio::redis::{RedisConfig, RedisStore};
 use seshen_tokio::{Sessions, Settings};
 
 use super::{Effort, SESSIONS, against_each, interleave, on_redis, race, seshen};
@@ -83,6 +84,15 @@ pub(super) async fn redis(effort: Effort) -> Result<Vec<Row>> {
             .for_each(|rate| *rate = 1e6 / *rate);
         let name = format!("{}, one in flight", op.name());
         rows.push(Row::ratio(name, "µs", &samples[0], &samples[1]).aiming(AtMost(1.1)));
+    }
+
+    for (name, pool_size) in [("pool_size 1", 1), ("pool_size 4", 4)] {
+        let mut config = RedisConfig::new(server.url());
+        config.pool_size = pool_size;
+        let other = Sessions::with_store(Settings::default(), RedisStore::connect(config).await?)?;
+        let pair = [subjects[0].clone(), Subject { name, ..seshen(&other).warmed(SESSIONS).await }];
+        let samples = race(effort, &pair, Op::Read, requests / 2, IN_FLIGHT).await?;
+        rows.extend(against_each("read, default pool_size", &samples, None));
     }
 
     let every_touch = on_redis(&server, Settings::default().save_period(Duration::ZERO)).await?;
