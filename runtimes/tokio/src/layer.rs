@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::future::BoxFuture;
@@ -36,7 +37,7 @@ impl<S> Layer<S> for SessionLayer {
     type Service = SessionService<S>;
 
     fn layer(&self, inner: S) -> SessionService<S> {
-        SessionService { inner, sessions: self.sessions.clone() }
+        SessionService { inner, sessions: Arc::new(self.sessions.clone()) }
     }
 }
 
@@ -44,7 +45,8 @@ impl<S> Layer<S> for SessionLayer {
 #[derive(Clone, Debug)]
 pub struct SessionService<S> {
     inner: S,
-    sessions: Sessions,
+    /// Routers clone a service for each request, so each route gets a count of its own to change.
+    sessions: Arc<Sessions>,
 }
 
 impl<S, In, Out> Service<Request<In>> for SessionService<S>
