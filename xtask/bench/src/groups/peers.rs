@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use seshen_servers::Server;
 use seshen_tokio::redis::{RedisConfig, RedisStore};
 use seshen_tokio::{Sessions, Settings};
@@ -46,6 +46,12 @@ async fn creations(effort: Effort, redis: Option<&Server>) -> Result<Vec<Samples
     .await
 }
 
+/// The seconds that the server has spent working.
+fn processor_time(server: &Server) -> Result<f64> {
+    let parts = ["used_cpu_sys", "used_cpu_user"].map(|name| server.info::<f64>(name));
+    parts.into_iter().sum::<Option<f64>>().context("no processor time in INFO")
+}
+
 pub(super) async fn no_store(effort: Effort) -> Result<Vec<Row>> {
     let (subjects, mut rows) = (warmed(3, None).await?, Vec::new());
     for op in [Op::Read, Op::Write] {
@@ -75,6 +81,17 @@ pub(super) async fn redis(effort: Effort) -> Result<Vec<Row>> {
         ));
     }
     subjects.truncate(2);
+
+    for op in [Op::Read, Op::Write] {
+        let samples = interleave(effort, &LIBRARIES[..2], async |at| {
+            let before = processor_time(&server)?;
+            subjects[at].run(op, requests, IN_FLIGHT).await;
+            Ok((processor_time(&server)? - before) * 1e6 / requests as f64)
+        })
+        .await?;
+        let name = format!("{}, Redis's processor time", op.name());
+        rows.push(Row::ratio(name, "µs", &samples[0], &samples[1]));
+    }
 
     for op in [Op::Read, Op::Write] {
         let mut samples = race(effort, &subjects, op, effort.scaled(SESSIONS / 4), 1).await?;
