@@ -180,16 +180,15 @@ impl<P: Platform, S: Store> Node<P, S> {
 
         // Most recently used first. One who is still logging in was used just now.
         let mut occupants: Vec<(Id, Snapshot)> = Vec::new();
-        // A session can be on two of the lists.
-        let mut ids = Vec::new();
-        for Entry { id, .. } in others {
-            if let Err(at) = ids.binary_search(&id) {
-                ids.insert(at, id);
-            }
-        }
-        for ids in ids.chunks(self.policy.concurrency()) {
-            let found = join_few(ids.iter().map(|id| self.occupant(*id, account))).await;
-            for (id, session) in ids.iter().copied().zip(found) {
+        // A session can be on two of the lists. Their order stays, because it settles ties.
+        let mut seen = Vec::new();
+        others.retain(|Entry { id, .. }| {
+            seen.binary_search(id).map_err(|at| seen.insert(at, *id)).is_err()
+        });
+        for entries in others.chunks(self.policy.concurrency()) {
+            let ids = entries.iter().map(|entry| entry.id);
+            let found = join_few(ids.clone().map(|id| self.occupant(id, account))).await;
+            for (id, session) in ids.zip(found) {
                 let Some(session) = session? else {
                     vacated.push(id);
                     continue;

@@ -178,3 +178,15 @@ fn no_list_remains_after_an_accounts_last_session() {
         assert_eq!((w.store.memory.len(), w.a.stats().bytes), (0, 0));
     }
 }
+
+#[test]
+fn of_logins_within_one_millisecond_the_earliest_is_replaced() {
+    for w in World::each(defaults().realm("default", SeatLimit::Replace(3))) {
+        let mut tokens = Vec::new();
+        for count in 1..=20_usize {
+            tokens.push(w.a.sign_in(None, "ada").unwrap());
+            let live: Vec<_> = (0..count).filter(|at| w.b.peek(&tokens[*at]).is_some()).collect();
+            assert_eq!(live, (count.saturating_sub(3)..count).collect::<Vec<_>>());
+        }
+    }
+}
