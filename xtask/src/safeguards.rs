@@ -20,6 +20,19 @@ type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 /// Writes the copy to `dir`, and returns the safeguards' names.
 pub(crate) fn prepare(dir: &Path) -> Result<Vec<String>> {
+    let (files, names) = switchable()?;
+    for (path, contents) in files {
+        let path = dir.join(path);
+        // A file that keeps its time is not compiled again.
+        if fs::read(&path).ok().as_ref() != Some(&contents) {
+            fs::create_dir_all(path.parent().unwrap_or(dir))?;
+            fs::write(path, contents)?;
+        }
+    }
+    Ok(names)
+}
+
+fn switchable() -> Result<(Files, Vec<String>)> {
     let mut files = Files::new();
     read_tree(Path::new(""), &mut files)?;
     let list = fs::read_to_string(workspace::root().join(LIST))?;
@@ -49,15 +62,7 @@ pub(crate) fn prepare(dir: &Path) -> Result<Vec<String>> {
     );
     replace(&mut files, "lib.rs", "extern crate alloc;", &switch)?;
 
-    for (path, contents) in files {
-        let path = dir.join(path);
-        // A file that keeps its time is not compiled again.
-        if fs::read(&path).ok().as_ref() != Some(&contents) {
-            fs::create_dir_all(path.parent().unwrap_or(dir))?;
-            fs::write(path, contents)?;
-        }
-    }
-    Ok(names)
+    Ok((files, names))
 }
 
 fn read_tree(dir: &Path, files: &mut Files) -> Result<()> {
@@ -82,4 +87,10 @@ fn replace(files: &mut Files, file: &str, old: &str, new: &str) -> Result<()> {
     ensure!(count == 1, "{old:?} occurs {count} times in {path:?}");
     *contents = text.replace(old, new).into();
     Ok(())
+}
+
+#[test]
+fn each_safeguard_is_still_where_the_list_says() {
+    let (_, names) = switchable().unwrap();
+    assert!(!names.is_empty());
 }

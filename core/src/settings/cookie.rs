@@ -20,15 +20,15 @@ settings! {
         /// A domain whose subdomains all receive it. By default only the host that set it does.
         domain: String as impl Into<String>,
         /// Whether scripts are barred from reading it. Default true.
-        http_only: bool,
+        http_only: bool = "typed::some_switch",
         /// Whether requests from other sites carry it. Default [`SameSite::Lax`].
         same_site: SameSite = "typed::some_choice",
         /// Keeps it after the browser closes, until it is unused for this long.
         max_age: Duration = "typed::some_duration",
         /// Whether it is kept apart for each top-level site that embeds this one. Default false.
-        partitioned: bool,
+        partitioned: bool = "typed::some_switch",
         /// Drops `Secure`, so that it travels over plain HTTP, where others can read it. Default false.
-        allow_http: bool,
+        allow_http: bool = "typed::some_switch",
     }
 }
 

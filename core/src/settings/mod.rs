@@ -77,7 +77,7 @@ settings! {
         /// A suffix for tokens, by which a sticky load balancer knows this node.
         route_id: String as impl Into<String> = "typed::some_text",
         /// The most sessions on this node: all of them with no store, else the cache. Default 100,000.
-        max_active_sessions: usize,
+        max_active_sessions: usize = "typed::some_count",
         /// The most bytes of sessions on this node. Default 256 MiB.
         max_cache_size: usize = "typed::some_size",
         /// The most bytes of attributes in a session. Default 1 MiB.
@@ -113,27 +113,27 @@ settings! {
         /// A runtime's layer does so through a [`Fallback`](crate::Fallback).
         fallback_after: Duration = "typed::some_duration",
         /// Whether other nodes use the store, so that every read checks it. Default: if it is shared.
-        cluster: bool,
+        cluster: bool = "typed::some_switch",
         /// Whether a session's first change is stored at once, not at the commit. Default false.
-        save_on_create: bool,
+        save_on_create: bool = "typed::some_switch",
         /// When changes are stored. Default [`WriteMode::OnCommit`].
         write_mode: WriteMode = "typed::some_choice",
         /// Whether new anonymous sessions reach the store. If not, a restart loses them. Default true.
-        persist_new: bool,
+        persist_new: bool = "typed::some_switch",
         /// Whether a corrupt session record is deleted. It is never served. Default true.
-        remove_unloadable: bool,
+        remove_unloadable: bool = "typed::some_switch",
         /// Whether a full node with no store ends its idlest session of any kind. Default false.
-        displace_any: bool,
+        displace_any: bool = "typed::some_switch",
         /// Whether changes are committed even when the response is a 5xx. Default false.
-        commit_on_server_error: bool,
+        commit_on_server_error: bool = "typed::some_switch",
         /// Whether this node delivers the destroyed events of sessions that it ends. Default true.
         ///
         /// A tool that has no listeners turns this off, and a server's sweep delivers them.
-        deliver_events: bool,
+        deliver_events: bool = "typed::some_switch",
         /// Whether creations, promotions and logins are announced to other nodes. Default false.
         ///
         /// Ends and rotations always are.
-        announce_all: bool,
+        announce_all: bool = "typed::some_switch",
         /// What carries the token. Default [`Transport::Cookie`].
         transport: Transport = "typed::some_choice",
         /// The header of [`Transport::Header`]. Default `X-Auth-Token`.
@@ -141,7 +141,7 @@ settings! {
         /// The cookie of [`Transport::Cookie`].
         cookie: CookieSettings,
         /// How many proxies in front of this server add to `X-Forwarded-For`. Default 0.
-        trusted_proxies: usize,
+        trusted_proxies: usize = "typed::some_count",
         ;
         non_persistent: Vec<String>,
         #[cfg_attr(feature = "config", serde(deserialize_with = "typed::entries"))]

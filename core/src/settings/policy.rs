@@ -69,8 +69,9 @@ impl Policy {
             time("max_idle_for_new", set.max_idle_for_new, preset.idle_for_new, idle, too_long)?;
         let eviction_idle = set.eviction_idle.unwrap_or(seconds(preset.eviction));
         let sweep = preset.sweep.min(idle.as_secs().max(1));
-        let lease = unbounded("lease", set.lease, 60)?;
         let orphan_age = unbounded("orphan_age", set.orphan_age, 100 * 60)?;
+        let too_long = "is longer than `orphan_age`, so no event would be delivered again";
+        let lease = time("lease", set.lease, 60, orphan_age, too_long)?;
         let rotate_every = set.rotate_every.filter(|period| !period.is_zero());
         let window = seconds(30).min(rotate_every.unwrap_or(Duration::MAX));
 

@@ -37,6 +37,25 @@ pub(super) fn some_size<'de, D: Deserializer<'de>>(
     size.map(Some).ok_or_else(|| Error::custom(format!("{text:?} is not a size: {hint}")))
 }
 
+pub(super) fn some_count<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<usize>, D::Error> {
+    let text = deserializer.deserialize_any(Text("a whole number"))?;
+    let count = text.trim().parse().map(Some);
+    count.map_err(|_| Error::custom(format!("{text:?} is not a whole number")))
+}
+
+pub(super) fn some_switch<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<bool>, D::Error> {
+    let text = deserializer.deserialize_any(Text("true or false"))?;
+    match text.trim().to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(Some(true)),
+        "false" | "no" | "off" | "0" => Ok(Some(false)),
+        _ => Err(Error::custom(format!("{text:?} is neither true nor false"))),
+    }
+}
+
 pub(super) fn some_text<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
@@ -57,7 +76,7 @@ pub(super) fn entries<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     Ok(BTreeMap::deserialize(deserializer)?.into_iter().collect())
 }
 
-/// Takes a string or a number as text, and says what it expects otherwise.
+/// Takes a string, a number or a switch as text, and says what it expects otherwise.
 struct Text(&'static str);
 
 macro_rules! as_text {
@@ -75,5 +94,5 @@ impl Visitor<'_> for Text {
         f.write_str(self.0)
     }
 
-    as_text!(visit_str(&str) visit_u64(u64) visit_i64(i64) visit_f64(f64));
+    as_text!(visit_str(&str) visit_bool(bool) visit_u64(u64) visit_i64(i64) visit_f64(f64));
 }

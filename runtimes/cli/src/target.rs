@@ -49,15 +49,16 @@ impl Options {
             file.is_some() || self.store.is_some() || config.store != StoreUrl::Memory,
             "there is no {DEFAULT_FILE} here; name the server's file with --config"
         );
+        let (own, own_store) = (config.settings.clone(), config.store.clone());
         if let Some(store) = self.store {
             config.store = store.parse().map_err(|problem| anyhow!("--store: {problem}"))?;
         }
-        let own = config.settings.clone();
         if let Some(namespace) = self.namespace {
             config.settings = config.settings.namespace(namespace);
         }
         let doubt = match file {
             None => Some("there is no configuration file"),
+            Some(_) if config.store != own_store => Some("the file does not name this store"),
             Some(_) => (config.settings != own).then_some("the file does not set this namespace"),
         };
         // The listeners are the servers', and a corrupt record is theirs to remove and count.
@@ -95,6 +96,15 @@ impl Target {
 async fn open_files(dir: &Path) -> Result<FileStore> {
     // Opening would create it, and a mistyped path would pass for an empty store.
     ensure!(dir.try_exists().unwrap_or(true), "there is no session directory {dir:?}");
+    // The store's files are private, so the server could not read one that root had replaced.
+    #[cfg(unix)]
+    if let Ok(lock) = dir.join("seshen.lock").metadata() {
+        let owner = std::os::unix::fs::MetadataExt::uid(&lock);
+        ensure!(
+            owner == rustix::process::geteuid().as_raw(),
+            "the file store {dir:?} is another user's; run this with `sudo -u '#{owner}'`"
+        );
+    }
     FileStore::open(dir).await.map_err(|error| match error {
         OpenError::Locked { dir } => anyhow!(
             "a running server (or another process) holds the file store {dir:?}; \

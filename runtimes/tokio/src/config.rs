@@ -190,10 +190,21 @@ impl Config {
     }
 
     fn merge(layers: &[Layer]) -> Result<Self, ConfigError> {
-        let builder = config::Config::builder();
-        let merged =
-            layers.iter().cloned().fold(builder, |builder, layer| builder.add_source(layer));
+        let (mut merged, mut realms) = (config::Config::builder(), Table::new());
+        for layer in layers {
+            let own = config::Config::builder().add_source(layer.clone()).build()?;
+            // A realm's limit is one choice, so a later layer's replaces it whole.
+            realms.extend(own.get_table("realms").unwrap_or_default());
+            merged = merged.add_source(layer.clone());
+        }
         let mut table = merged.build()?.collect()?;
+        if !realms.is_empty() {
+            table.insert("realms".into(), realms.into());
+        }
+        // The deserializer would quote the value, password and all.
+        if table.get("redis").is_some_and(|redis| redis.clone().into_table().is_err()) {
+            return Err(ConfigError::Message("`redis` is a table; put the URL in `store`".into()));
+        }
         table.values_mut().for_each(keep_fractions);
         let ours: Table =
             ["store", "redis"].into_iter().filter_map(|key| table.remove_entry(key)).collect();

@@ -51,13 +51,17 @@ impl fmt::Debug for ContextError {
 impl Sessions {
     /// Starts another context's manager on this one's store and platform.
     ///
-    /// `settings` needs a namespace of its own, or each would accept the other's tokens.
+    /// `settings` needs a namespace and a cookie name of its own, or each would accept the other's
+    /// tokens, or overwrite them.
     pub fn sibling(&self, settings: Settings) -> Result<Self, SetupError> {
         let sibling =
             Self::with_platform(settings, self.store().cloned(), self.platform().clone())?;
+        let problem = "must differ from that of the manager whose store it shares";
         if sibling.namespace() == self.namespace() {
-            let problem = "must differ from that of the manager whose store it shares";
             return Err(InvalidSetting { name: "namespace", problem }.into());
+        }
+        if sibling.cookie_name() == self.cookie_name() {
+            return Err(InvalidSetting { name: "cookie.name", problem }.into());
         }
         Ok(sibling)
     }

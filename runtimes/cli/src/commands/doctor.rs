@@ -106,7 +106,9 @@ fn eviction(server: &Diagnosis) -> Finding {
 fn persistence(persistence: Persistence) -> Finding {
     let (verdict, detail) = match persistence {
         Persistence::EveryWrite => (Good, "every write is synced"),
-        Persistence::AppendOnly => (Good, "append-only; a power loss can undo the latest logouts"),
+        Persistence::AppendOnly => {
+            (Warn, "a power loss can undo the latest logouts; set appendfsync always")
+        }
         Persistence::None => (Warn, "none, so a restart logs everyone out"),
         Persistence::Snapshots => {
             (Warn, "snapshots only, so a restart can undo logouts; set appendonly yes")

@@ -30,6 +30,9 @@ pub(crate) struct Revoked {
     not_found: Vec<Id>,
     #[serde(skip)]
     scope: String,
+    /// An account with no session may be a mistyped one, or of another realm.
+    #[serde(skip)]
+    no_such_account: bool,
 }
 
 pub(crate) async fn run(sessions: &Manager, options: Options) -> Result<Revoked> {
@@ -37,6 +40,7 @@ pub(crate) async fn run(sessions: &Manager, options: Options) -> Result<Revoked>
     let (account, mut not_found) = (of.account(), Vec::new());
     let scope = scope(sessions, account.as_ref());
     ensure!(yes || !everyone, "this would end every session {scope}; add --yes to do so");
+    let by_account = account.is_some();
     ids.sort_unstable();
     ids.dedup();
     let work = async {
@@ -55,7 +59,7 @@ pub(crate) async fn run(sessions: &Manager, options: Options) -> Result<Revoked>
     let revoked = ending(sessions, work).await.map_err(|error| {
         anyhow!("{error}; {} had been ended by then, so run this again", sessions.stats().ended())
     })?;
-    Ok(Revoked { revoked, not_found, scope })
+    Ok(Revoked { revoked, not_found, scope, no_such_account: by_account && revoked == 0 })
 }
 
 impl Report for Revoked {
@@ -67,6 +71,6 @@ impl Report for Revoked {
     }
 
     fn succeeded(&self) -> bool {
-        self.not_found.is_empty()
+        self.not_found.is_empty() && !self.no_such_account
     }
 }

@@ -31,7 +31,7 @@ pub(crate) async fn run(sessions: &Manager, Options { id }: Options) -> Result<D
     let (mut attributes, mut opaque) = (BTreeMap::new(), Vec::new());
     for name in info.names() {
         match info.get(name) {
-            Ok(Some(json)) => drop(attributes.insert(name.into(), Exact(json))),
+            Ok(Some(json)) => drop(attributes.insert(name.into(), Exact { json, depth: 0 })),
             _ => opaque.push(name.into()),
         }
     }
@@ -49,17 +49,24 @@ impl Report for Details {
 }
 
 /// JSON that can be indented, with its numbers as stored. A `Value` would round a `u128`.
-struct Exact<R>(R);
+struct Exact<R> {
+    json: R,
+    depth: u8,
+}
 
 impl<R: std::ops::Deref<Target = RawValue>> Serialize for Exact<R> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let text = self.0.get();
-        if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
-            serializer.collect_seq(items.into_iter().map(Exact))
+        /// Raw JSON can be nested deeply enough to overflow the stack.
+        const MOST_INDENTED: u8 = 32;
+        let (text, nested) = (self.json.get(), |json| Exact { json, depth: self.depth + 1 });
+        if self.depth == MOST_INDENTED {
+            self.json.serialize(serializer)
+        } else if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(text) {
+            serializer.collect_seq(items.into_iter().map(nested))
         } else if let Ok(members) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text) {
-            serializer.collect_map(members.into_iter().map(|(name, value)| (name, Exact(value))))
+            serializer.collect_map(members.into_iter().map(|(name, value)| (name, nested(value))))
         } else {
-            self.0.serialize(serializer)
+            self.json.serialize(serializer)
         }
     }
 }

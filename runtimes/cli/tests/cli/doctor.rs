@@ -18,7 +18,8 @@ fn it_judges_how_redis_is_set_up() {
     }
     let steps = [
         (["save", "3600 1"], "persistence", "warn"),
-        (["appendonly", "yes"], "persistence", "ok"),
+        (["appendonly", "yes"], "persistence", "warn"),
+        (["appendfsync", "always"], "persistence", "ok"),
         (["maxmemory", "1gb"], "eviction", "ok"),
         (["maxmemory-policy", "volatile-lru"], "eviction", "warn"),
         (["maxmemory-policy", "allkeys-lru"], "eviction", "fail"),

@@ -15,6 +15,7 @@ fn a_mistake_is_named() {
         ("list --store reds://:hunter2@127.0.0.1", 1, "a store is"),
         ("list --namespace A/B", 2, "a namespace is"),
         ("sweep --namespace other", 1, "could end live sessions"),
+        ("sweep --store file:other", 1, "could end live sessions"),
         ("list --realm merchant", 2, "--account"),
         ("show 12", 2, "32 hexadecimal digits"),
         ("revoke", 2, "--everyone"),
@@ -38,4 +39,35 @@ async fn with_no_file_it_looks_but_does_not_sweep() {
     assert!(String::from_utf8(by_variable.stdout).unwrap().contains(&id.to_string()));
     assert!(by_variable.stderr.starts_with(b"note: there is no configuration file"));
     assert!(site.run("sweep --store file:sessions", 1).contains("could end live sessions"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn another_users_file_store_is_left_alone() {
+    let site = Site::on_files();
+    log_in(&site.app().await, "ada").await;
+    let lock = site.home.path().join("sessions/seshen.lock");
+    // Only root may give a file away. To anyone else, `/` is another user's.
+    if std::os::unix::fs::chown(&lock, Some(65_534), None).is_err() {
+        fs::remove_file(&lock).unwrap();
+        std::os::unix::fs::symlink("/", &lock).unwrap();
+    }
+    assert!(site.run("revoke --account ada", 1).contains("sudo -u"));
+}
+
+#[tokio::test]
+async fn revoking_an_account_that_has_no_session_is_no_success() {
+    let site = Site::on_files();
+    log_in(&site.app().await, "ada").await;
+    assert!(site.run("revoke --account ada --realm other", 1).contains("Revoked 0 sessions"));
+}
+
+#[tokio::test]
+async fn raw_json_of_any_depth_is_shown() {
+    let (site, deep) = (Site::on_files(), "[".repeat(20_000) + &"]".repeat(20_000));
+    let session = site.app().await.open(None);
+    session.insert("deep", serde_json::value::RawValue::from_string(deep).unwrap()).await.unwrap();
+    let id = session.start().await.unwrap();
+    drop(session);
+    assert!(site.run(&format!("show {id}"), 0).matches('[').count() >= 20_000);
 }

@@ -102,7 +102,12 @@ impl Translation {
         let key = self.options.login_key;
         match self.account(data) {
             Some(account) if data.get(key) != self.base.get(key) => {
+                let switches = self.account(&self.base).is_some_and(|old| old != account);
                 self.session.login(account).await?;
+                // The new session is empty, and a value written anew looks like one left over.
+                if switches {
+                    self.base.retain(|name, _| name == UNCLEARED);
+                }
             }
             None if self.account(&self.base).is_some() => {
                 self.end().await?;

@@ -49,7 +49,10 @@ async fn a_sibling_shares_the_store_but_never_the_namespace() {
     let refusal = site.sibling(Settings::default()).unwrap_err().to_string();
     assert!(refusal.starts_with("setting `namespace` must differ"), "{refusal}");
 
-    let console = site.sibling(Settings::default().namespace("console".parse().unwrap())).unwrap();
+    let settings = Settings::default().namespace("console".parse().unwrap());
+    assert!(site.sibling(settings.clone()).unwrap_err().to_string().contains("cookie.name"));
+    let cookie = seshen_tokio::CookieSettings::default().name("console");
+    let console = site.sibling(settings.cookie(cookie)).unwrap();
     let id = console.open(None).start().await.unwrap();
     assert!(store.len() == 1 && site.inspect(id).await.unwrap().is_none());
 }

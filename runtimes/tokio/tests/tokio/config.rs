@@ -110,7 +110,7 @@ fn a_mistake_is_named() {
     refused("max_idle = -5", &[], &["max_idle"]);
     refused("max_active_sessions = -5", &[], &["max_active_sessions"]);
     refused("max_active_sessions = 'many'", &[], &["max_active_sessions"]);
-    refused("max_active_sessions = 50.000", &[], &["max_active_sessions", "integer"]);
+    refused("max_active_sessions = 50.000", &[], &["max_active_sessions", "whole number"]);
     refused("realms.shop.refuse = 2.5", &[], &["2.5", "integer"]);
     refused("max_cache_size = 'big'", &[], &["max_cache_size"]);
     refused("preset = 'huge'", &[], &["preset", "huge", "public_web"]);
@@ -191,4 +191,33 @@ async fn a_file_store_lies_beside_its_configuration_and_outlives_the_manager() {
     assert!(dir.path().join("sessions").is_dir());
     let sessions = Sessions::from_file(&path).await.unwrap();
     assert_eq!(sessions.open(Some(token.expose())).get("n").await.unwrap(), Some(7));
+}
+
+#[test]
+fn a_url_under_the_wrong_key_is_refused_without_its_password() {
+    let url = "redis://:hunter2@example.com";
+    let in_file = refused(&format!("redis = '{url}'"), &[], &["`store`"]);
+    let in_variable = refused("", &[("SESHEN_REDIS", url)], &["`store`"]);
+    assert!(!(in_file + &in_variable).contains("hunter2"));
+}
+
+#[test]
+fn a_profile_or_a_variable_can_change_a_realms_policy() {
+    let text = "realms = { a = { refuse = 3 }, b = { refuse = 2 } }\n\
+                profile.live.realms.a = { replace = 1 }";
+    let expected = Settings::default().realm("a", SeatLimit::Replace(1));
+    let expected = expected.realm("b", SeatLimit::Refuse(2));
+    for variable in [("SESHEN_PROFILE", "live"), ("SESHEN_REALMS__A__REPLACE", "1")] {
+        assert_eq!(read(text, &[variable]).unwrap().settings, expected);
+    }
+}
+
+#[test]
+fn a_switch_is_no_number_and_a_number_no_switch() {
+    refused("max_active_sessions = true", &[], &["max_active_sessions"]);
+    refused("cluster = 7", &[], &["cluster"]);
+    refused("cookie.allow_http = 2", &[], &["allow_http"]);
+    let off = Settings::default().persist_new(false);
+    assert_eq!(read("", &[("SESHEN_PERSIST_NEW", "False")]).unwrap().settings, off);
+    assert_eq!(settings("persist_new = false"), off);
 }
