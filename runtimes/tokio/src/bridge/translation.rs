@@ -104,9 +104,10 @@ impl Translation {
             Some(account) if data.get(key) != self.base.get(key) => {
                 let switches = self.account(&self.base).is_some_and(|old| old != account);
                 self.session.login(account).await?;
-                // The new session is empty, and a value written anew looks like one left over.
-                if switches {
-                    self.base.retain(|name, _| name == UNCLEARED);
+                // The new session is empty. Only after a `clear` is a value that the old one
+                // also had known to be the new user's, and not a leftover that must not pass on.
+                if switches && !data.contains_key(UNCLEARED) {
+                    self.base.clear();
                 }
             }
             None if self.account(&self.base).is_some() => {

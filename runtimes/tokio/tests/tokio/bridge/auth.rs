@@ -177,7 +177,7 @@ async fn a_double_click_ends_with_one_token_and_one_seat() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_login_as_another_user_starts_another_session_with_all_that_the_handler_left() {
+async fn a_login_as_another_user_starts_another_session() {
     let app = App::new(SeatLimit::Refuse(1));
     let first = app.login(&app.site.guest().await, 1).await.cookie();
     app.login("", 3).await;
@@ -186,7 +186,7 @@ async fn a_login_as_another_user_starts_another_session_with_all_that_the_handle
 
     let second = app.login(&first, 2).await.cookie();
     assert_eq!((app.user(&first).await, app.user(&second).await), (None, Some(2)));
-    assert_eq!(app.site.names(&second).await.unwrap(), "axum-login.data cart role theme");
+    assert_eq!(app.site.names(&second).await.unwrap(), "axum-login.data role");
     assert_eq!((app.seats("1").await, app.seats("2").await), (0, 1));
 }
 

@@ -270,3 +270,20 @@ async fn a_handle_saves_and_flushes_after_the_response() {
     session.flush().await.unwrap();
     assert_eq!(site.names(&cookie).await, None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn after_a_clear_another_user_gets_even_a_value_that_the_last_one_had() {
+    let mut site = Site::new(Settings::default());
+    site.layer = site.layer.login_key("user");
+    let log_in = |name: &'static str| {
+        move |session: tower_sessions::Session| async move {
+            session.get_value("user").await.unwrap();
+            session.clear().await;
+            session.insert("user", name).await.unwrap();
+            session.insert("role", "member").await.unwrap();
+        }
+    };
+    let ada = site.visit("", log_in("ada")).await.cookie();
+    let bob = site.visit(&ada, log_in("bob")).await.cookie();
+    assert_eq!(site.names(&bob).await.unwrap(), "role user");
+}
