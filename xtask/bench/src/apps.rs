@@ -10,6 +10,7 @@ use axum::routing::{get, post};
 use axum_session::{DatabasePool, SessionConfig, SessionNullPool, SessionStore};
 use axum_session_redispool::SessionRedisPool;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use seshen_tokio::Sessions;
 use tower_sessions::cookie::time::Duration;
 use tower_sessions::{Expiry, MemoryStore, SessionManagerLayer};
@@ -45,12 +46,15 @@ thread_local! {
 }
 
 pub trait Api: FromRequestParts<()> + Send + Sync + 'static {
-    fn number(&self, name: &str) -> impl Future<Output = Option<u64>> + Send;
+    fn value<T: DeserializeOwned + Send>(
+        &self,
+        name: &str,
+    ) -> impl Future<Output = Option<T>> + Send;
     fn set(&self, name: &str, value: impl Serialize + Send) -> impl Future<Output = ()> + Send;
 }
 
 impl Api for seshen_tokio::Session {
-    async fn number(&self, name: &str) -> Option<u64> {
+    async fn value<T: DeserializeOwned + Send>(&self, name: &str) -> Option<T> {
         self.get(name).await.expect("get")
     }
 
@@ -60,7 +64,7 @@ impl Api for seshen_tokio::Session {
 }
 
 impl Api for tower_sessions::Session {
-    async fn number(&self, name: &str) -> Option<u64> {
+    async fn value<T: DeserializeOwned + Send>(&self, name: &str) -> Option<T> {
         self.get(name).await.expect("get")
     }
 
@@ -69,10 +73,10 @@ impl Api for tower_sessions::Session {
     }
 }
 
-impl<T: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static> Api
-    for axum_session::Session<T>
+impl<P: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static> Api
+    for axum_session::Session<P>
 {
-    async fn number(&self, name: &str) -> Option<u64> {
+    async fn value<T: DeserializeOwned + Send>(&self, name: &str) -> Option<T> {
         self.get(name)
     }
 
@@ -84,12 +88,15 @@ impl<T: DatabasePool + Clone + std::fmt::Debug + Send + Sync + 'static> Api
 /// Reads the user number, or adds one to the counter.
 pub async fn answer(session: &impl Api, op: Op) -> Option<u64> {
     if op == Op::Read {
-        return session.number("user").await;
+        return session.value("user").await;
     }
-    let count = session.number("counter").await? + 1;
+    let count = session.value::<u64>("counter").await? + 1;
     session.set("counter", count).await;
     Some(count)
 }
+
+const CSRF: &str = "Zk3vQ8mN1pXw7RtY5bLc0HsJd2GfA9uE4oViKq6yTnM";
+const CART: [u32; 5] = [1017, 2203, 31, 4096, 58];
 
 fn routes<S: Api>(shape: Shape) -> Router {
     let text = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
@@ -99,15 +106,23 @@ fn routes<S: Api>(shape: Shape) -> Router {
         let user = NEXT_USER.replace(NEXT_USER.get() + 1);
         session.set("user", user).await;
         session.set("profile", shape.profile).await;
-        session.set("csrf", black_box("Zk3vQ8mN1pXw7RtY5bLc0HsJd2GfA9uE4oViKq6yTnM")).await;
-        session.set("cart", black_box([1017_u32, 2203, 31, 4096, 58])).await;
+        session.set("csrf", black_box(CSRF)).await;
+        session.set("cart", black_box(CART)).await;
         session.set("counter", 0_u64).await;
         for name in shape.extra_names {
             session.set(name, user).await;
         }
         user.to_string()
     };
+    let verify = async move |session: S| {
+        assert_eq!(session.value::<String>("profile").await.as_deref(), Some(shape.profile));
+        assert_eq!(session.value::<String>("csrf").await.as_deref(), Some(CSRF));
+        assert_eq!(session.value("cart").await, Some(CART));
+        assert_eq!(session.value("counter").await, Some(0));
+        text(answer(&session, Op::Read).await)
+    };
     Router::new()
+        .route("/verify", get(verify))
         .route("/read", get(read))
         .route("/write", post(write))
         .route("/create", post(create))
@@ -132,11 +147,16 @@ pub fn tower_in_memory(shape: Shape) -> Router {
     tower(MemoryStore::default(), false, shape)
 }
 
-/// One multiplexed connection with no delay. A pool of two or four is no faster.
-pub async fn tower_on_redis(url: &str, sliding: bool, shape: Shape) -> Result<Router> {
+/// Multiplexed connections with no delay.
+pub async fn tower_on_redis(
+    url: &str,
+    connections: usize,
+    sliding: bool,
+    shape: Shape,
+) -> Result<Router> {
     let mut builder = fred::Builder::from_config(fred::Config::from_url(url)?);
     builder.with_connection_config(|config| config.tcp.nodelay = Some(true));
-    let client = builder.build()?;
+    let client = builder.build_pool(connections)?;
     client.init().await?;
     Ok(tower(RedisStore::new(client), sliding, shape))
 }

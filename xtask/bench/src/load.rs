@@ -46,6 +46,8 @@ pub enum Op {
     Read,
     Write,
     Create,
+    /// Reads back all that a creation set. It is never timed.
+    Verify,
 }
 
 impl Op {
@@ -54,6 +56,7 @@ impl Op {
             Self::Read => "read",
             Self::Write => "write",
             Self::Create => "create",
+            Self::Verify => "verify",
         }
     }
 }
@@ -85,7 +88,7 @@ impl Client {
 #[derive(Clone)]
 pub struct Subject {
     pub name: &'static str,
-    /// Each pass through the clients goes to the next of these.
+    /// Requests go to these in turn, and so do those of each client.
     pub nodes: Vec<Router>,
     pub clients: Rc<[Client]>,
     /// A round goes on where the last one stopped, so that every client has its share.
@@ -120,7 +123,7 @@ impl Subject {
     /// Like [`populated`](Self::populated), after each client has come back once.
     pub async fn warmed(self, sessions: usize) -> Self {
         let subject = self.populated(sessions).await;
-        subject.run(Op::Read, sessions, IN_FLIGHT).await;
+        subject.run(Op::Verify, sessions, IN_FLIGHT).await;
         subject
     }
 
@@ -131,7 +134,7 @@ impl Subject {
             (clients.len().max(1), self.sent.replace(self.sent.get() + requests));
         rate(requests, in_flight, async move |number| {
             let number = begun + number;
-            let node = number / population % nodes.len();
+            let node = (number % population + number / population) % nodes.len();
             if op == Op::Create {
                 create(&mut nodes[node]).await;
                 return;
@@ -139,6 +142,7 @@ impl Subject {
             let client = &clients[number % population];
             let (method, path) = match op {
                 Op::Write => (Method::POST, "/write"),
+                Op::Verify => (Method::GET, "/verify"),
                 _ => (Method::GET, "/read"),
             };
             let request = || request(method, path, client.cookie.clone());

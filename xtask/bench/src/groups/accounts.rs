@@ -7,8 +7,8 @@ use anyhow::Result;
 use seshen_servers::Server;
 use seshen_tokio::{SeatLimit, Sessions, Settings};
 
-use super::{Effort, interleave, on_redis, roomy, seshen};
-use crate::load::{IN_FLIGHT, Op, rate};
+use super::{Effort, interleave, on_redis, roomy};
+use crate::load::{IN_FLIGHT, rate};
 use crate::report::Target::AtLeast;
 use crate::report::{Row, Samples};
 
@@ -23,7 +23,11 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
     let on_redis =
         [on_redis(&servers[0], settings()).await?, on_redis(&servers[1], settings()).await?];
     for (place, managers) in [("no store", in_memory), ("Redis", on_redis)] {
-        seshen(&managers[0]).run(Op::Create, others, IN_FLIGHT).await;
+        let crowded = managers[0].clone();
+        rate(others, IN_FLIGHT, async move |number| {
+            crowded.open(None).login(format!("other {number}")).await.expect("login");
+        })
+        .await;
         let mut steps =
             [(); 2].map(|()| STEPS.map(|_| Samples { name: "with none", rounds: Vec::new() }));
         interleave(effort, &["crowded", "empty"], async |at| {
@@ -33,7 +37,7 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
         })
         .await?;
         for (step, name) in STEPS.into_iter().enumerate() {
-            let name = format!("{place}, {name}, beside {others} sessions");
+            let name = format!("{place}, {name}, beside {others} logins");
             // The same bound as on a request: half as long again, for the processor's caches.
             rows.push(
                 Row::ratio(name, "calls/s", &steps[0][step], &steps[1][step]).aiming(AtLeast(0.67)),

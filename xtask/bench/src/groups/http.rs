@@ -44,7 +44,7 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
             swept.store(true, Relaxed);
             result
         };
-        let (sweeping, result) = tokio::join!(measure(&ours, requests, swept.clone()), sweep);
+        let (sweeping, result) = tokio::join!(measure(&ours, expired, swept.clone()), sweep);
         let sweeping = result.map(|()| sweeping)??;
         for (samples, figures) in samples.iter_mut().zip([theirs, quiet, sweeping]) {
             samples

@@ -21,7 +21,7 @@ pub(super) async fn library(at: usize, redis: Option<&Server>, shape: Shape) -> 
         (0, None) => apps::seshen(&Sessions::new(Settings::default())?, shape),
         (0, Some(server)) => apps::seshen(&on_redis(server, Settings::default()).await?, shape),
         (1, None) => apps::tower_in_memory(shape),
-        (1, Some(server)) => apps::tower_on_redis(&server.url(), false, shape).await?,
+        (1, Some(server)) => apps::tower_on_redis(&server.url(), 1, false, shape).await?,
         (_, None) => apps::axum_session_in_memory(shape).await?,
         (_, Some(server)) => apps::axum_session_on_redis(&server.url(), shape).await?,
     };
@@ -112,8 +112,20 @@ pub(super) async fn redis(effort: Effort) -> Result<Vec<Row>> {
         rows.extend(against_each("read, default pool_size", &samples, None));
     }
 
+    for (name, connections) in
+        [("tower-sessions, 2 connections", 2), ("tower-sessions, 4 connections", 4)]
+    {
+        let pooled = apps::tower_on_redis(&server.url(), connections, false, shape).await?;
+        let pair =
+            [subjects[0].clone(), Subject { name, nodes: vec![pooled], ..subjects[1].clone() }];
+        for op in [Op::Read, Op::Write] {
+            let samples = race(effort, &pair, op, requests / 2, IN_FLIGHT).await?;
+            rows.extend(against_each(op.name(), &samples, None));
+        }
+    }
+
     let every_touch = on_redis(&server, Settings::default().save_period(Duration::ZERO)).await?;
-    let sliding = apps::tower_on_redis(&server.url(), true, shape).await?;
+    let sliding = apps::tower_on_redis(&server.url(), 1, true, shape).await?;
     let pair = [
         Subject { nodes: seshen(&every_touch).nodes, ..subjects[0].clone() },
         Subject { name: "tower-sessions, sliding", nodes: vec![sliding], ..subjects[1].clone() },

@@ -49,14 +49,15 @@ pub(super) async fn run(effort: Effort) -> Result<Vec<Row>> {
     rows.push(Row::ratio(format!("sweep, none of {large} due"), "µs", &samples[0], &samples[1]));
     drop((subjects, managers));
 
-    let (mut holds, mut rates) = (Vec::new(), Vec::new());
+    let (mut longest, mut rates) = (0.0_f64, Vec::new());
     for _ in 0..effort.rounds() / 3 {
         let (hold, rate) = sweep_beside_requests(large).await?;
-        holds.push(hold);
+        longest = longest.max(hold);
         rates.push(rate);
     }
     rows.push(
-        Row::figure(format!("longest wait while {large} expire"), "ms", holds).aiming(AtMost(5.0)),
+        Row::figure(format!("longest wait while {large} expire"), "ms", [longest])
+            .aiming(AtMost(5.0)),
     );
     rows.push(Row::figure("that sweep", "sessions/s", rates));
     Ok(rows)
