@@ -121,7 +121,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             };
             if let (true, Visit::Welcome(accepted, _)) = (served, visit) {
                 turn.keep();
-                (turn.tally.hits, turn.tally.misses) = (hit.into(), (!hit).into());
+                (turn.tally.hit, turn.tally.missed) = (hit, !hit);
                 let granted = turn.into_held().map(|held| Admission::Granted(accepted, held));
                 return Ok((granted.unwrap_or(Admission::Refused), None));
             }

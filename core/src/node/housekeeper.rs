@@ -4,7 +4,6 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::future::{pending, poll_fn};
-use core::pin::pin;
 use core::time::Duration;
 
 use futures_util::StreamExt;
@@ -16,7 +15,7 @@ use crate::cache::Slot;
 use crate::events::Grave;
 use crate::grants::Grants;
 use crate::record::{Phase, Snapshot};
-use crate::store::{Due, Expect, Failure, Kind, Notice, Store, Swap, Swapped, Urgency};
+use crate::store::{Due, Kind, Notice, Store, Swapped, Urgency};
 use crate::{Announcement, Platform, Reason, Result, Timestamp};
 
 /// The lease whose holder sweeps the store.
@@ -101,12 +100,9 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     async fn bury_one(&self, Grave { id, version }: Grave) -> Result<()> {
-        let slot = Slot::session(id);
-        let mut turn = self.turn(slot).await?;
+        let mut turn = self.turn(Slot::session(id)).await?;
         if let Some(store) = self.store.as_ref().filter(|_| !turn.cached) {
-            let (key, expect) = (self.key(slot), Expect::Version(version));
-            let removal = Swap { expect, put: None, urgency: Urgency::Cleanup };
-            match turn.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await? {
+            match turn.purge(store, version).await? {
                 Swapped::Applied => return Ok(()),
                 Swapped::Conflict(found) => turn.adopt(found).map(drop)?,
             }

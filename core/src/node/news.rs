@@ -21,8 +21,8 @@ impl<P: Platform, S: Store> Node<P, S> {
         let was = before.as_ref().map(|before| before.outline.stage);
         let created = was.is_none();
         let promoted = was == Some(Stage::New) && after.outline.stage == Stage::Normal;
-        tally.created |= u8::from(created);
-        tally.promoted |= u8::from(promoted);
+        tally.created |= created;
+        tally.promoted |= promoted;
         let all = self.policy.announce_all;
         let milestones = [
             (created && all, Milestone::Created),

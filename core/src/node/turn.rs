@@ -47,10 +47,10 @@ pub(crate) struct Turn<'a, P: Platform, S> {
 /// What most turns add to the statistics. It waits for the lock that ends the turn.
 #[derive(Default)]
 pub(super) struct Tally {
-    pub(super) hits: u8,
-    pub(super) misses: u8,
-    pub(super) created: u8,
-    pub(super) promoted: u8,
+    pub(super) hit: bool,
+    pub(super) missed: bool,
+    pub(super) created: bool,
+    pub(super) promoted: bool,
 }
 
 impl<P: Platform, S: Store> Node<P, S> {
@@ -185,19 +185,24 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
 
     /// Returns false if the record has changed since it was found corrupt.
     async fn remove_corrupt(&mut self, store: &S, version: Version) -> Result<bool> {
-        let (node, key) = (self.node, self.node.key(self.slot));
+        let node = self.node;
         node.count(self.slot, |stats| stats.corrupt += 1);
         self.current = true;
         if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
             return Ok(true);
         }
-        let removal =
-            Swap { expect: Expect::Version(version), put: None, urgency: Urgency::Cleanup };
-        match self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await? {
+        match self.purge(store, version).await? {
             Swapped::Applied => node.platform.report(Incident::Corrupt(self.slot.id)),
             Swapped::Conflict(_) => return self.count_conflict().map(|()| false),
         }
         Ok(true)
+    }
+
+    /// Deletes one version of the record from the store, with no copy of it in hand.
+    pub(super) async fn purge(&mut self, store: &S, version: Version) -> Result<Swapped> {
+        let (key, expect) = (self.node.key(self.slot), Expect::Version(version));
+        let removal = Swap { expect, put: None, urgency: Urgency::Cleanup };
+        Ok(self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await?)
     }
 
     /// Moves the record's times forward. If it has changed meanwhile, `held` is no longer current.
@@ -322,8 +327,8 @@ impl<P: Platform, S> Drop for Turn<'_, P, S> {
             (row.suspect, row.snapshot.stored) = (true, true);
         }
         let (stats, tally) = (&mut shard.stats, &self.tally);
-        stats.cache_hits += u64::from(tally.hits);
-        stats.cache_misses += u64::from(tally.misses);
+        stats.cache_hits += u64::from(tally.hit);
+        stats.cache_misses += u64::from(tally.missed);
         stats.created += u64::from(tally.created);
         stats.promoted += u64::from(tally.promoted);
         // The holder may have spent the time since on other records, waiting for a silent store.

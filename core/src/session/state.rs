@@ -196,7 +196,7 @@ impl State {
     /// Takes the answer to one of this handle's claims.
     pub(super) fn see(&mut self, asked: Claim, admission: Admission, activity: Activity) {
         if !matches!(admission, Admission::Granted(..)) {
-            self.heed(&Error::Ended);
+            self.withhold_token();
         }
         match admission {
             Admission::Granted(claim, session) => {
@@ -215,9 +215,15 @@ impl State {
         }
     }
 
-    /// A token that is known to be dead must not overwrite its successor in a browser.
     pub(super) fn heed(&mut self, error: &Error) {
-        if matches!(error, Error::Ended | Error::Superseded) && self.outbox == Outbox::Token {
+        if matches!(error, Error::Ended | Error::Superseded) {
+            self.withhold_token();
+        }
+    }
+
+    /// A token that is known to be dead must not overwrite its successor in a browser.
+    fn withhold_token(&mut self) {
+        if self.outbox == Outbox::Token {
             self.outbox = Outbox::Nothing;
         }
     }

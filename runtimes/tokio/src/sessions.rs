@@ -27,8 +27,6 @@ pub struct Sessions(Arc<Running>);
 struct Running {
     manager: Manager,
     fallback: Option<Arc<Fallback>>,
-    /// As it was given. The manager reaches it through a wrapper that measures its calls.
-    store: Option<AnyStore>,
     runtime: Handle,
     housekeeper: AbortHandle,
     listeners: Mutex<Vec<Listener>>,
@@ -66,8 +64,7 @@ impl Sessions {
         platform: Tokio,
     ) -> Result<Self, SetupError> {
         let runtime = Handle::try_current().map_err(|_| SetupError::NoRuntime)?;
-        let measured = store.clone().map(Measured::new);
-        let manager = Manager::with_optional_store(settings, platform, measured)?;
+        let manager = Manager::with_optional_store(settings, platform, store.map(Measured::new))?;
         let fallback = Fallback::of(&manager).map(Arc::new);
         let housekeeper = runtime.spawn({
             let (manager, fallback) = (manager.clone(), fallback.clone());
@@ -80,7 +77,7 @@ impl Sessions {
             .instrument(tracing::debug_span!(parent: None, "seshen.housekeeper", %namespace))
         });
         let (housekeeper, listeners) = (housekeeper.abort_handle(), Mutex::default());
-        Ok(Self(Arc::new(Running { manager, fallback, store, runtime, housekeeper, listeners })))
+        Ok(Self(Arc::new(Running { manager, fallback, runtime, housekeeper, listeners })))
     }
 
     /// The tower layer that gives each request its [`Session`](crate::Session) and commits it.
@@ -123,7 +120,7 @@ impl Sessions {
 
     /// Its store, which a manager with another namespace can share.
     pub fn store(&self) -> Option<&AnyStore> {
-        self.0.store.as_ref()
+        self.0.manager.store().map(|measured| &measured.store)
     }
 
     /// Gives its statistics to the [`metrics`] recorder now, as it does by itself every 5 seconds.

@@ -12,7 +12,7 @@ use crate::workspace;
 pub(super) const HELP: &str = "\
 cargo xtask chaos [SCENARIO...]
     Breaks Redis and demo processes under load, on loopback, and counts the broken promises.
-    It takes about five minutes. docs/failures.md lists the scenarios.
+    It takes about four minutes. docs/failures.md lists the scenarios.
 ";
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {

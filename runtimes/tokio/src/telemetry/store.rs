@@ -12,7 +12,7 @@ use tracing::{Instrument, Level, Span, debug_span, span_enabled};
 
 /// The store as a manager on tokio reaches it: any store, with a span and a latency for each call.
 pub struct Measured {
-    store: AnyStore,
+    pub(crate) store: AnyStore,
     /// Registered once, so that a call neither builds labels nor looks anything up.
     meters: OnceLock<Meters>,
 }
