@@ -1,6 +1,7 @@
 //! Carries picoserve's requests and responses to and from the core's HTTP rules.
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::fmt;
 
@@ -14,7 +15,7 @@ use picoserve::response::{
 };
 use picoserve::routing::{Layer, Next};
 use seshen_core::Error;
-use seshen_core::http::{Header, Reply};
+use seshen_core::http::Header;
 use seshen_core::store::{NoStore, Store};
 
 use crate::{Session, Sessions};
@@ -118,24 +119,38 @@ impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
         response: Response<H, B>,
     ) -> impl Future<Output = Result<ResponseSent, W::Error>> {
         let Self { session, writer } = self;
-        // Boxed, or each level of picoserve's router would keep room for it on the stack.
+        // Boxed, or each level of picoserve's router would keep room for it on the stack. It is
+        // compiled for each type of response, so it leaves all that it can to other functions.
         Box::pin(async move {
-            let mut reply = session.respond(response.status_code().as_u16()).await;
-            let (error, changes) = (reply.error.take(), Changes(reply));
-            match error.map(|error| Rejection(error).response()) {
+            let mut headers = Vec::new();
+            let refusal = commit(session, response.status_code(), &mut headers).await;
+            let changes = Changes(&headers);
+            match refusal {
                 None => writer.write_response(connection, response.with_headers(changes)).await,
-                Some(error) => writer.write_response(connection, error.with_headers(changes)).await,
+                Some(refusal) => refusal.write(changes, connection, writer).await,
             }
         })
     }
 }
 
-struct Changes(Reply);
+/// Collects the headers for the response, or for the refusal that must take its place.
+async fn commit<S: Store>(
+    session: &Session<S>,
+    status: StatusCode,
+    headers: &mut Vec<Header>,
+) -> Option<Refusal> {
+    let mut reply = session.respond(status.as_u16()).await;
+    let refusal = reply.error.take().map(Refusal::of);
+    reply.headers().for_each(|header| headers.push(header));
+    refusal
+}
 
-impl HeadersIter for Changes {
+struct Changes<'a>(&'a [Header]);
+
+impl HeadersIter for Changes<'_> {
     async fn for_each_header<F: ForEachHeader>(self, mut each: F) -> Result<F::Output, F::Error> {
-        for header in self.0.headers() {
-            let (name, value): (&str, &str) = match &header {
+        for header in self.0 {
+            let (name, value): (&str, &str) = match header {
                 Header::Vary(value) => ("Vary", value),
                 Header::SetCookie(value) => ("Set-Cookie", value),
                 Header::Token { name, token } => (name, token),
@@ -148,9 +163,28 @@ impl HeadersIter for Changes {
     }
 }
 
-impl Rejection {
-    fn response(self) -> Response<impl HeadersIter, impl Body> {
-        Response::new(StatusCode::new(self.0.status()), self.0.public_message())
+/// What a client is told of an error.
+///
+/// It is sent as `format_args!`, like picoserve's own errors, and so shares their code.
+struct Refusal {
+    status: StatusCode,
+    message: &'static str,
+}
+
+impl Refusal {
+    fn of(error: Error) -> Self {
+        Self { status: StatusCode::new(error.status()), message: error.public_message() }
+    }
+
+    async fn write<R: Read, W: ResponseWriter<Error = R::Error>>(
+        self,
+        changes: Changes<'_>,
+        connection: Connection<'_, R>,
+        writer: W,
+    ) -> Result<ResponseSent, W::Error> {
+        let message = format_args!("{}", self.message);
+        let response = Response::new(self.status, message).with_headers(changes);
+        writer.write_response(connection, response).await
     }
 }
 
@@ -160,7 +194,8 @@ impl IntoResponse for Rejection {
         connection: Connection<'_, R>,
         writer: W,
     ) -> Result<ResponseSent, W::Error> {
-        writer.write_response(connection, self.response()).await
+        let Refusal { status, message } = Refusal::of(self.0);
+        (status, format_args!("{message}")).write_to(connection, writer).await
     }
 }
 
