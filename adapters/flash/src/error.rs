@@ -1,10 +1,10 @@
+use core::fmt;
+
 use embedded_storage_async::nor_flash::{NorFlashError, NorFlashErrorKind};
 use sequential_storage::Error as LogError;
 
-use crate::item::NEWER_FORMAT;
-
 /// Why a [`FlashStore`](crate::FlashStore) did not open, or the cause of a failed call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The range is not two or more whole erase pages inside the flash.
@@ -27,6 +27,13 @@ pub enum Error {
     Driver(NorFlashErrorKind),
 }
 
+/// The same as `Display`. A derived one would link 1 KiB into every firmware, through `dyn Error`.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl Error {
     pub(crate) fn driver(cause: impl NorFlashError) -> Self {
         Self::Driver(cause.kind())
@@ -35,7 +42,6 @@ impl Error {
     pub(crate) fn log(cause: LogError<impl NorFlashError>) -> Self {
         match cause {
             LogError::Storage { value, .. } => Self::driver(value),
-            LogError::SerializationError(NEWER_FORMAT) => Self::NewerFormat,
             LogError::BufferTooSmall(_) | LogError::FullStorage => Self::Outgrown,
             _ => Self::Corrupt,
         }

@@ -14,8 +14,9 @@ use seshen_core::store::{Key, Kind, Namespace, Version};
 use seshen_core::{Id, Timestamp};
 use seshen_memory::index::Stamp;
 
+use crate::Error;
+
 const FORMAT: u8 = 1;
-pub(crate) const NEWER_FORMAT: SerializationError = SerializationError::Custom(0);
 
 pub(crate) const VACANT_LEN: usize = 9;
 pub(crate) const MAX_HEADER_LEN: usize = VACANT_LEN + 34 + Namespace::MAX_LEN;
@@ -33,7 +34,15 @@ impl<'a> Item<'a> {
         *accessed
     }
 
-    fn decode(bytes: &'a [u8]) -> Option<Self> {
+    pub(crate) fn decode(bytes: &'a [u8]) -> Result<Self, Error> {
+        match bytes {
+            [FORMAT, rest @ ..] => Self::decode_fields(rest).ok_or(Error::Corrupt),
+            [format, ..] if *format > FORMAT => Err(Error::NewerFormat),
+            _ => Err(Error::Corrupt),
+        }
+    }
+
+    fn decode_fields(bytes: &'a [u8]) -> Option<Self> {
         let time = |millis: &[u8; 8]| Timestamp::from_millis(u64::from_le_bytes(*millis));
         let (accessed, rest) = bytes.split_first_chunk()?;
         let accessed = time(accessed);
@@ -88,11 +97,7 @@ impl<'a> Value<'a> for Item<'a> {
     }
 
     fn deserialize_from(buffer: &'a [u8]) -> Result<(Self, usize), SerializationError> {
-        let item = match buffer {
-            [FORMAT, rest @ ..] => Self::decode(rest),
-            [format, ..] if *format > FORMAT => return Err(NEWER_FORMAT),
-            _ => None,
-        };
-        item.map(|item| (item, buffer.len())).ok_or(SerializationError::InvalidFormat)
+        let item = Self::decode(buffer).map_err(|_| SerializationError::InvalidFormat)?;
+        Ok((item, buffer.len()))
     }
 }

@@ -31,7 +31,7 @@ use core::ops::Range;
 use embedded_storage_async::nor_flash::NorFlash;
 use seshen_core::Timestamp;
 use seshen_core::store::{
-    Due, Failure, Key, Known, Loaded, Page, Record, Store, StoreError, Swap, Swapped, Touch,
+    Due, Failure, Key, Known, Loaded, Page, Store, StoreError, Swap, Swapped, Touch,
 };
 use seshen_memory::index::{Stamp, touch_of};
 
@@ -90,9 +90,29 @@ impl<F: NorFlash> FlashStore<F> {
         self.latest
     }
 
+    /// Applies `touch` if it names the record's version, and reads the record otherwise.
+    ///
+    /// A touch stays in RAM where it can. Losing a due time costs one early look by the sweeper,
+    /// but losing the last access could expire a session that is in use.
+    async fn visit(&self, key: &Key, touch: Option<Touch>) -> Result<Loaded, StoreError> {
+        let mut log = self.turn().await?;
+        let Some((slot, before)) = log.ledger.find(key) else { return Ok(Loaded::Missing) };
+        let touched = touch.and_then(|touch| log.ledger.touch(slot, touch));
+        let period = |stamp: Stamp| stamp.accessed.as_millis() / ACCESS_PERIOD_MILLIS;
+        if let Some(stamp) = touched.filter(|stamp| period(*stamp) == period(before)) {
+            return Ok(Loaded::Unchanged { accessed: stamp.accessed });
+        }
+        let record = log.read(slot).await.map_err(unavailable)?;
+        let Some(stamp) = touched.filter(|stamp| stamp.version == record.version) else {
+            return Ok(Loaded::Found(record));
+        };
+        log.write(slot, &Item::Record { key: *key, stamp, data: &record.data }).await?;
+        Ok(Loaded::Unchanged { accessed: stamp.accessed })
+    }
+
     async fn turn(&self) -> Result<Turn<'_, Log<F>>, StoreError> {
         let mut log = self.log.turn().await;
-        log.recover().await.map_err(|cause| StoreError::new(Failure::Unavailable, cause))?;
+        log.recover().await.map_err(unavailable)?;
         Ok(log)
     }
 }
@@ -108,14 +128,12 @@ impl<F: NorFlash> Store for FlashStore<F> {
         false
     }
 
-    async fn load(&self, key: &Key, known: Option<Known>) -> Result<Loaded, StoreError> {
-        let mut log = self.turn().await?;
-        if let Some(known) = known
-            && let Some(Stamp { accessed, .. }) = advance(&mut log, key, touch_of(known)).await?
-        {
-            return Ok(Loaded::Unchanged { accessed });
-        }
-        Ok(log.read(key).await?.map_or(Loaded::Missing, Loaded::Found))
+    fn load(
+        &self,
+        key: &Key,
+        known: Option<Known>,
+    ) -> impl Future<Output = Result<Loaded, StoreError>> {
+        self.visit(key, known.map(touch_of))
     }
 
     async fn swap(&self, key: &Key, swap: Swap) -> Result<Swapped, StoreError> {
@@ -123,7 +141,8 @@ impl<F: NorFlash> Store for FlashStore<F> {
         let current = log.ledger.find(key);
         let replaced = current.map(|(_, stamp)| stamp);
         if !Stamp::meets(replaced, swap.expect) {
-            return log.read(key).await.map(Swapped::Conflict);
+            let Some((slot, _)) = current else { return Ok(Swapped::Conflict(None)) };
+            return Ok(Swapped::Conflict(Some(log.read(slot).await.map_err(unavailable)?)));
         }
         let (slot, item) = match (&swap.put, current) {
             (Some(put), _) => {
@@ -138,8 +157,7 @@ impl<F: NorFlash> Store for FlashStore<F> {
     }
 
     async fn touch(&self, key: &Key, touch: Touch) -> Result<bool, StoreError> {
-        let mut log = self.turn().await?;
-        Ok(advance(&mut log, key, touch).await?.is_some())
+        Ok(matches!(self.visit(key, Some(touch)).await?, Loaded::Unchanged { .. }))
     }
 
     async fn due(&self, query: Due) -> Result<Page, StoreError> {
@@ -147,23 +165,6 @@ impl<F: NorFlash> Store for FlashStore<F> {
     }
 }
 
-/// Applies a touch, in RAM alone where it can. Losing a due time costs one early look by the
-/// sweeper, but losing the last access could expire a session that is in use.
-async fn advance<F: NorFlash>(
-    log: &mut Log<F>,
-    key: &Key,
-    touch: Touch,
-) -> Result<Option<Stamp>, StoreError> {
-    let Some((slot, before)) = log.ledger.find(key) else { return Ok(None) };
-    let Some(stamp) = log.ledger.touch(slot, touch) else { return Ok(None) };
-    let period = |stamp: Stamp| stamp.accessed.as_millis() / ACCESS_PERIOD_MILLIS;
-    if period(stamp) != period(before) {
-        match log.read(key).await? {
-            Some(Record { version, data, .. }) if version == stamp.version => {
-                log.write(slot, &Item::Record { key: *key, stamp, data: &data }).await?;
-            }
-            _ => return Ok(None),
-        }
-    }
-    Ok(Some(stamp))
+fn unavailable(cause: Error) -> StoreError {
+    StoreError::new(Failure::Unavailable, cause)
 }

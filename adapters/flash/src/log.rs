@@ -1,15 +1,15 @@
 //! The log on the flash, and the ledger in RAM that mirrors it.
 
-use alloc::boxed::Box;
 use alloc::vec;
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use embedded_storage_async::nor_flash::NorFlash;
 use sequential_storage::cache::{Cache, Uncached};
 use sequential_storage::map::{MapConfig, MapStorage};
 use seshen_core::Timestamp;
-use seshen_core::store::{Failure, Key, Record, StoreError};
-use seshen_memory::index::{Ledger, Slot, Stamp};
+use seshen_core::store::{Data, Failure, Record, StoreError};
+use seshen_memory::index::{Ledger, Slot};
 
 use crate::item::Item;
 use crate::layout::Layout;
@@ -19,13 +19,13 @@ use crate::{Capacity, Error};
 /// Some drivers can only transfer to and from RAM at a multiple of this.
 const ALIGNMENT: usize = 4;
 
-type Slots = Ledger<Box<[Slot]>>;
+type Slots = Ledger<Vec<Slot>>;
 
 pub(crate) struct Log<F: NorFlash> {
     pub(crate) ledger: Slots,
     /// Keyed by slot, so that deletions can never outnumber the slots.
     map: MapStorage<u8, Sealed<F>, Cache<Uncached, Uncached, Uncached, u8>>,
-    buffer: Box<[u8]>,
+    buffer: Vec<u8>,
     /// The slot of a write that failed or was dropped. The ledger may be wrong about it.
     in_doubt: Option<usize>,
 }
@@ -36,9 +36,9 @@ impl<F: NorFlash> Log<F> {
         let Layout { slots, limits, buffer_len } = Layout::of::<F>(flash.pages(), capacity)?;
         let config = MapConfig::try_new(flash.range()).map_err(|_| Error::Range)?;
         Ok(Self {
-            ledger: Ledger::new(vec![Slot::VACANT; slots].into(), limits),
+            ledger: Ledger::new(vec![Slot::VACANT; slots], limits),
             map: MapStorage::new(flash, config, Cache::new_uncached()),
-            buffer: vec![0; buffer_len + ALIGNMENT].into(),
+            buffer: vec![0; buffer_len + ALIGNMENT],
             in_doubt: None,
         })
     }
@@ -54,7 +54,8 @@ impl<F: NorFlash> Log<F> {
         let buffer = aligned(&mut self.buffer);
         let mut items = self.map.fetch_all_items(buffer).await.map_err(Error::log)?;
         let mut latest = Timestamp::default();
-        while let Some((slot, item)) = items.next::<Item>(buffer).await.map_err(Error::log)? {
+        while let Some((slot, bytes)) = items.next(buffer).await.map_err(Error::log)? {
+            let item = Item::decode(bytes)?;
             if usize::from(slot) >= self.ledger.slots() {
                 return Err(Error::Outgrown);
             }
@@ -68,33 +69,30 @@ impl<F: NorFlash> Log<F> {
     pub(crate) async fn recover(&mut self) -> Result<(), Error> {
         self.map.flash().mend().await.map_err(Error::driver)?;
         if let Some(slot) = self.in_doubt {
-            let believed = self.ledger.stamp(slot).map(|stamp| stamp.version);
-            match self.fetch(slot).await? {
-                // The ledger's times may be later than the flash's.
-                (_, Some(Item::Record { stamp, .. })) if Some(stamp.version) == believed => {}
-                (ledger, Some(item)) => note(ledger, slot, &item),
-                (ledger, None) => ledger.vacate(slot),
-            }
-            self.in_doubt = None;
+            self.read(slot).await?;
         }
         Ok(())
     }
 
-    pub(crate) async fn read(&mut self, key: &Key) -> Result<Option<Record>, StoreError> {
-        let Some((slot, believed)) = self.ledger.find(key) else { return Ok(None) };
-        match self.fetch(slot).await {
-            Ok((_, Some(Item::Record { stamp, data, .. })))
+    /// The record that the ledger has in `slot`. If the flash has another, this corrects the
+    /// ledger and returns a damaged record.
+    pub(crate) async fn read(&mut self, slot: usize) -> Result<Record, Error> {
+        let bytes = self.map.fetch_item(aligned(&mut self.buffer), &(slot as u8)).await;
+        let item = bytes.map_err(Error::log)?.map(Item::decode).transpose()?;
+        let was_in_doubt = self.in_doubt.take().is_some();
+        match (&item, self.ledger.stamp(slot)) {
+            // The ledger's times may be later than the flash's.
+            (Some(Item::Record { stamp, data, .. }), Some(believed))
                 if stamp.version == believed.version =>
             {
-                Ok(Some(believed.record(data.into())))
+                return Ok(believed.record(Data::from(*data)));
             }
+            (Some(item), _) if was_in_doubt => note(&mut self.ledger, slot, item),
+            (None, _) if was_in_doubt => self.ledger.vacate(slot),
             // The log passes over an item whose checksum is wrong, and yields an older one.
-            Ok((ledger, _)) => {
-                ledger.fill(slot, key, Stamp::DAMAGED, ledger.size(slot));
-                Ok(Some(Record::damaged()))
-            }
-            Err(cause) => Err(StoreError::new(Failure::Unavailable, cause)),
+            _ => self.ledger.mark_damaged(slot),
         }
+        Ok(Record::damaged())
     }
 
     pub(crate) async fn write(&mut self, slot: usize, item: &Item<'_>) -> Result<(), StoreError> {
@@ -108,12 +106,6 @@ impl<F: NorFlash> Log<F> {
         note(&mut self.ledger, slot, item);
         self.in_doubt = None;
         Ok(())
-    }
-
-    /// The item borrows the log, so the ledger is lent along with it.
-    async fn fetch(&mut self, slot: usize) -> Result<(&mut Slots, Option<Item<'_>>), Error> {
-        let item = self.map.fetch_item(aligned(&mut self.buffer), &(slot as u8)).await;
-        Ok((&mut self.ledger, item.map_err(Error::log)?))
     }
 }
 

@@ -66,9 +66,11 @@ impl Ticket<'_> {
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
         let mut tickets = self.line.tickets.borrow_mut();
-        let was_first = tickets.first().is_some_and(|(number, _)| *number == self.number);
-        tickets.retain(|(number, _)| *number != self.number);
-        if was_first && let Some((_, next)) = tickets.first() {
+        let Some(place) = tickets.iter().position(|(number, _)| *number == self.number) else {
+            return;
+        };
+        tickets.remove(place);
+        if let (0, Some((_, next))) = (place, tickets.first()) {
             next.wake_by_ref();
         }
     }

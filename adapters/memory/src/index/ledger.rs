@@ -1,6 +1,5 @@
 use alloc::vec::Vec;
 use core::iter;
-use core::ops::{Bound, RangeBounds};
 
 use seshen_core::Id;
 use seshen_core::store::{Due, Failure, Key, Kind, Namespace, Page, StoreError, Touch, Urgency};
@@ -164,6 +163,13 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>> Ledger<S> {
         self.set(slot, None);
     }
 
+    /// Notes that the record in `slot` cannot be read: see [`Stamp::DAMAGED`].
+    pub fn mark_damaged(&mut self, slot: usize) {
+        if let Some(Slot(Some(row))) = self.slots.as_mut().get_mut(slot) {
+            row.stamp = Stamp::DAMAGED;
+        }
+    }
+
     /// Applies `touch` and returns the new stamp, if the record has the version that it names.
     pub fn touch(&mut self, slot: usize, touch: Touch) -> Option<Stamp> {
         let row = self.slots.as_mut().get_mut(slot)?.0.as_mut()?;
@@ -173,16 +179,20 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>> Ledger<S> {
 
     /// A page of the records that are due, in the order of their ids.
     pub fn due(&self, query: &Due) -> Page {
-        let first_after = |after: Bound<Id>| {
-            let rows = self.rows().filter(|row| self.is_on(row, &query.namespace, query.kind));
-            rows.filter(|row| row.stamp.due <= query.by)
-                .map(|row| row.id)
-                .filter(|id| (after, Bound::Unbounded).contains(id))
-                .min()
+        let mut last = resume_after(query).map(|(_, id)| id);
+        let next = || {
+            let mut least = None;
+            for row @ Row { id, stamp, .. } in self.rows() {
+                let between = last.is_none_or(|last| last < *id) && least.is_none_or(|l| id < l);
+                if between && stamp.due <= query.by && self.is_on(row, &query.namespace, query.kind)
+                {
+                    least = Some(id);
+                }
+            }
+            last = Some(*least?);
+            last.map(|id| (query.by, id))
         };
-        let first = first_after(resume_after(query).map(|(_, id)| id));
-        let ids = iter::successors(first, |&id| first_after(Bound::Excluded(id)));
-        page(query, ids.map(|id| (query.by, id)))
+        page(query, iter::from_fn(next))
     }
 
     fn set(&mut self, slot: usize, row: Option<Row>) {

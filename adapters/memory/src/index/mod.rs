@@ -96,7 +96,7 @@ impl<V> Index<V> {
         let Some(shelf) = self.shelves.get(&(query.namespace, query.kind)) else {
             return Page::default();
         };
-        let after = resume_after(query);
+        let after = resume_after(query).map_or(Bound::Unbounded, Bound::Excluded);
         if query.by == Timestamp::MAX {
             // In the order of ids, a full listing meets even a busy record exactly once.
             let rest = shelf.rows.range((after.map(|(_, id)| id), Bound::Unbounded));

@@ -1,7 +1,6 @@
 //! Pages and cursors. A cursor names the last place yielded, so deletions cannot shift it.
 
 use alloc::vec::Vec;
-use core::ops::Bound;
 
 use seshen_core::store::{Cursor, Due, Page};
 use seshen_core::{Id, Timestamp};
@@ -9,9 +8,9 @@ use seshen_core::{Id, Timestamp};
 /// A record's place in a walk.
 pub(super) type Place = (Timestamp, Id);
 
-/// Where the walk of `query` goes on.
-pub(super) fn resume_after(query: &Due) -> Bound<Place> {
-    query.cursor.as_ref().and_then(decode).map_or(Bound::Unbounded, Bound::Excluded)
+/// The place after which the walk of `query` goes on, unless it is just starting.
+pub(super) fn resume_after(query: &Due) -> Option<Place> {
+    query.cursor.as_ref().and_then(decode)
 }
 
 /// The first of `places` as a page, with a cursor if more follow.
@@ -29,7 +28,9 @@ pub(super) fn page(query: &Due, places: impl Iterator<Item = Place>) -> Page {
 }
 
 fn encode((due, id): Place) -> Cursor {
-    Cursor([&due.as_millis().to_le_bytes()[..], id.as_bytes()].concat())
+    let mut bytes = due.as_millis().to_le_bytes().to_vec();
+    bytes.extend_from_slice(id.as_bytes());
+    Cursor(bytes)
 }
 
 fn decode(cursor: &Cursor) -> Option<Place> {
