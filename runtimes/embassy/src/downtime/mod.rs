@@ -107,6 +107,14 @@ pub(crate) struct Timekeeper<'a, S> {
 /// The sweeper's lease has the id zero.
 const NOTE: Id = Id::from_bytes(*b"embassy::Note   ");
 
+/// A stored record, without its data.
+struct Found {
+    kind: Kind,
+    id: Id,
+    version: Version,
+    accessed: Timestamp,
+}
+
 impl<'a, S: Store> Timekeeper<'a, S> {
     pub(crate) fn of(sessions: &'a seshen_core::Sessions<Embassy, S>) -> Option<Self> {
         let (platform, namespace) = (sessions.platform(), sessions.namespace());
@@ -116,24 +124,17 @@ impl<'a, S: Store> Timekeeper<'a, S> {
     /// Sets the clock at boot, having deleted the sessions if their time cannot be told.
     pub(crate) async fn resume(&self) -> Result<()> {
         let downtime = &self.platform.downtime;
-        let mut resumed = self.read_note().await?.and_then(|note| downtime.resumption(note));
-        let mut sessions = Vec::new();
-        if resumed.is_some() {
-            sessions = self.list(Kind::Session).await?;
-        }
-        for &id in &sessions {
-            // A last access in the future shows that the real-time clock has lost time.
-            let accessed = self.read(Kind::Session, id).await?.map(|record| record.accessed);
-            resumed = resumed.filter(|now| accessed <= Some(*now));
-        }
+        let records = self.survey().await?;
+        let (note, _) = self.read_note().await?;
+        let sessions = records.iter().filter(|record| record.kind == Kind::Session);
         // With no session to go on, the clock may as well agree with the real one again.
-        let resumed = resumed.filter(|_| !sessions.is_empty());
+        let resumed = sessions.map(|session| session.accessed).max().and_then(|accessed| {
+            // A last access in the future shows that the real-time clock has lost time.
+            downtime.resumption(note?).filter(|now| accessed <= *now)
+        });
         if resumed.is_none() {
-            // The note goes first, so that the next boot finishes what a power cut interrupts.
-            for kind in [Kind::Lease, Kind::Session, Kind::Account] {
-                for id in self.list(kind).await? {
-                    self.write(kind, id, None).await?;
-                }
+            for record in &records {
+                self.swap(&self.key(record.kind, record.id), Some(record.version), None).await?;
             }
         }
         self.platform.set_clock(resumed.or_else(|| downtime.rtc()).unwrap_or_default());
@@ -150,68 +151,81 @@ impl<'a, S: Store> Timekeeper<'a, S> {
         let mut stored = None;
         loop {
             self.platform.sleep(period).await;
-            if let Err(error) = Box::pin(self.renew_note(&mut stored)).await {
+            if self.better_note(stored).is_some()
+                && let Err(error) = Box::pin(self.renew_note(&mut stored)).await
+            {
                 self.platform.report(Incident::Housekeeping(&error));
             }
         }
     }
 
-    /// `stored` remembers the note from call to call, so that most calls leave the store alone.
-    async fn renew_note(&self, stored: &mut Option<Note>) -> Result<()> {
-        if stored.is_none() {
-            *stored = self.read_note().await?;
-        }
+    /// The note to write now, unless `stored` will do.
+    fn better_note(&self, stored: Option<Note>) -> Option<Note> {
         let now = self.platform.now();
-        let Some(note) = self.platform.downtime.note(now) else { return Ok(()) };
-        if stored.is_some_and(|stored| stored.serves_for(note, now)) {
-            return Ok(());
-        }
+        let fresh = self.platform.downtime.note(now)?;
+        (!stored.is_some_and(|stored| stored.serves_for(fresh, now))).then_some(fresh)
+    }
+
+    /// Leaves in `stored` what the store is known to hold, so that it is seldom asked.
+    async fn renew_note(&self, stored: &mut Option<Note>) -> Result<()> {
+        let replaced;
+        (*stored, replaced) = self.read_note().await?;
+        let Some(note) = self.better_note(*stored) else { return Ok(()) };
         *stored = None;
         let mut version = [0; 8];
         self.platform.fill(&mut version)?;
-        let version = Version(u64::from_le_bytes(version));
-        let record = Record { version, accessed: now, data: note.encode()[..].into() };
-        self.write(Kind::Lease, NOTE, Some(record)).await
+        let (version, accessed) = (Version(u64::from_le_bytes(version)), self.platform.now());
+        let record = Record { version, accessed, data: note.encode()[..].into() };
+        self.swap(&self.key(Kind::Lease, NOTE), replaced, Some(record)).await
     }
 
-    async fn read_note(&self) -> Result<Option<Note>> {
-        match self.read(Kind::Lease, NOTE).await? {
-            Some(record) if Note::is_newer(&record.data) => Err(Error::NewerFormat(NOTE)),
-            record => Ok(record.and_then(|record| Note::decode(&record.data))),
+    /// The note, if it can be read, and the version of its record.
+    async fn read_note(&self) -> Result<(Option<Note>, Option<Version>)> {
+        match &self.store.load(&self.key(Kind::Lease, NOTE), None).await? {
+            Loaded::Found(record) if Note::is_newer(&record.data) => Err(Error::NewerFormat(NOTE)),
+            Loaded::Found(record) => Ok((Note::decode(&record.data), Some(record.version))),
+            Loaded::Missing | Loaded::Unchanged { .. } => Ok((None, None)),
         }
     }
 
-    async fn read(&self, kind: Kind, id: Id) -> Result<Option<Record>> {
-        Ok(match self.store.load(&Key { namespace: self.namespace, kind, id }, None).await? {
-            Loaded::Found(record) => Some(record),
-            Loaded::Missing | Loaded::Unchanged { .. } => None,
-        })
-    }
-
     /// Replaces or deletes a record that nobody else writes.
-    async fn write(&self, kind: Kind, id: Id, record: Option<Record>) -> Result<()> {
-        let old = self.read(kind, id).await?;
-        let expect = old.map_or(Expect::Absent, |old| Expect::Version(old.version));
+    async fn swap(&self, key: &Key, old: Option<Version>, new: Option<Record>) -> Result<()> {
+        let expect = old.map_or(Expect::Absent, Expect::Version);
         let due = Timestamp::MAX;
-        let put = record.map(|record| Put { record, due, amends: None, forget_after: None });
-        let key = Key { namespace: self.namespace, kind, id };
-        match self.store.swap(&key, Swap { expect, put, urgency: Urgency::Cleanup }).await? {
+        let put = new.map(|record| Put { record, due, amends: None, forget_after: None });
+        match self.store.swap(key, Swap { expect, put, urgency: Urgency::Cleanup }).await? {
             Swapped::Applied => Ok(()),
             Swapped::Conflict(_) => Err(Error::Busy),
         }
     }
 
-    /// A device's store holds dozens of records, so their ids fit in RAM.
-    async fn list(&self, kind: Kind) -> Result<Vec<Id>> {
-        let (namespace, mut ids, mut cursor) = (self.namespace, Vec::new(), None);
-        loop {
-            let query = Due { namespace, kind, by: Timestamp::MAX, cursor, limit: 16 };
-            let page = self.store.due(query).await?;
-            ids.extend_from_slice(&page.ids);
-            cursor = page.next;
-            if cursor.is_none() {
-                return Ok(ids);
+    /// Lists every record. A device's store holds dozens, so the list fits in RAM.
+    async fn survey(&self) -> Result<Vec<Found>> {
+        let mut records = Vec::new();
+        // The note is deleted first, so that the next boot finishes what a power cut interrupts.
+        for &kind in &[Kind::Lease, Kind::Session, Kind::Account] {
+            let mut cursor = None;
+            loop {
+                let namespace = self.namespace;
+                let query = Due { namespace, kind, by: Timestamp::MAX, cursor, limit: 16 };
+                let page = self.store.due(query).await?;
+                for &id in &page.ids {
+                    if let Loaded::Found(Record { version, accessed, .. }) =
+                        self.store.load(&self.key(kind, id), None).await?
+                    {
+                        records.push(Found { kind, id, version, accessed });
+                    }
+                }
+                cursor = page.next;
+                if cursor.is_none() {
+                    break;
+                }
             }
         }
+        Ok(records)
+    }
+
+    fn key(&self, kind: Kind, id: Id) -> Key {
+        Key { namespace: self.namespace, kind, id }
     }
 }
