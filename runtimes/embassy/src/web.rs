@@ -89,7 +89,8 @@ impl<S: Store, State: Clone, Parameters> Layer<State, Parameters> for SessionLay
         // picoserve does not tell a layer the peer's address.
         let session = Session(self.0.open_request(headers, None));
         let state = WithSession { state: state.clone(), session };
-        next.run(&state, parameters, Committing { session: &state.session, writer }).await
+        let exchange = Exchange { session: &state.session, is_head: request.method() == "HEAD" };
+        next.run(&state, parameters, Committing { exchange: &exchange, writer }).await
     }
 }
 
@@ -106,8 +107,13 @@ impl<'r, S, State> FromRequestParts<'r, WithSession<S, State>> for Session<S> {
 
 /// Holds a response back until its session is stored.
 struct Committing<'a, S, W> {
-    session: &'a Session<S>,
+    exchange: &'a Exchange<'a, S>,
     writer: W,
+}
+
+struct Exchange<'a, S> {
+    session: &'a Session<S>,
+    is_head: bool,
 }
 
 impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
@@ -118,12 +124,12 @@ impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
         connection: Connection<'_, R>,
         response: Response<H, B>,
     ) -> impl Future<Output = Result<ResponseSent, W::Error>> {
-        let Self { session, writer } = self;
+        let Self { exchange, writer } = self;
         // Boxed, or each level of picoserve's router would keep room for it on the stack. It is
         // compiled for each type of response, so it leaves all that it can to other functions.
         Box::pin(async move {
             let mut headers = Vec::new();
-            let refusal = commit(session, response.status_code(), &mut headers).await;
+            let refusal = exchange.commit(response.status_code(), &mut headers).await;
             let changes = Changes(&headers);
             match refusal {
                 None => writer.write_response(connection, response.with_headers(changes)).await,
@@ -133,16 +139,16 @@ impl<S: Store, W: ResponseWriter> ResponseWriter for Committing<'_, S, W> {
     }
 }
 
-/// Collects the headers for the response, or for the refusal that must take its place.
-async fn commit<S: Store>(
-    session: &Session<S>,
-    status: StatusCode,
-    headers: &mut Vec<Header>,
-) -> Option<Refusal> {
-    let mut reply = session.respond(status.as_u16()).await;
-    let refusal = reply.error.take().map(Refusal::of);
-    reply.headers().for_each(|header| headers.push(header));
-    refusal
+impl<S: Store> Exchange<'_, S> {
+    /// Collects the headers for the response, or for the refusal that must take its place.
+    async fn commit(&self, status: StatusCode, headers: &mut Vec<Header>) -> Option<Refusal> {
+        let mut reply = self.session.respond(status.as_u16()).await;
+        let error = reply.error.take();
+        reply.headers().for_each(|header| headers.push(header));
+        let refusal = Refusal::of(error?);
+        // picoserve has dropped the handler's body by now, but would send this one.
+        Some(if self.is_head { Refusal { message: "", ..refusal } } else { refusal })
+    }
 }
 
 struct Changes<'a>(&'a [Header]);

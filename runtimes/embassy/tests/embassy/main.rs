@@ -6,3 +6,5 @@ mod power_cut;
 mod reboots;
 mod time;
 mod wear;
+#[cfg(feature = "picoserve")]
+mod web;
