@@ -1,4 +1,4 @@
-//! Links with cortex-m-rt's script, which includes memory.x.
+//! Links with cortex-m-rt's script, which includes memory.x and device.x.
 
 fn main() {
     println!("cargo::rustc-link-search={}", env!("CARGO_MANIFEST_DIR"));

@@ -9,6 +9,7 @@ mod flash;
 mod memory;
 mod provision;
 mod timer;
+mod vectors;
 
 pub use entropy::Entropy;
 pub use ethernet::Ethernet;
