@@ -6,6 +6,7 @@
 mod entropy;
 mod ethernet;
 mod flash;
+mod memmove;
 mod memory;
 mod provision;
 mod timer;
