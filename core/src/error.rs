@@ -1,5 +1,6 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::ops::Deref;
 
 use crate::store::StoreError;
 use crate::{Id, NoEntropy, SessionInfo};
@@ -96,7 +97,46 @@ impl Error {
         }
     }
 
+    /// Whether the handle has lost its session for good.
+    pub(crate) fn is_final(&self) -> bool {
+        matches!(self, Self::Ended | Self::Superseded)
+    }
+
     pub(crate) fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
         if size > limit { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
+    }
+}
+
+/// An [`Error`] inside the engine. Being one word, it leaves every `?` little to copy.
+pub(crate) struct Fault(Box<Error>);
+
+impl From<Error> for Fault {
+    #[cold]
+    #[inline(never)]
+    fn from(error: Error) -> Self {
+        Self(Box::new(error))
+    }
+}
+
+impl From<NoEntropy> for Fault {
+    #[cold]
+    fn from(error: NoEntropy) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<Fault> for Error {
+    #[cold]
+    #[inline(never)]
+    fn from(fault: Fault) -> Self {
+        *fault.0
+    }
+}
+
+impl Deref for Fault {
+    type Target = Error;
+
+    fn deref(&self) -> &Error {
+        &self.0
     }
 }

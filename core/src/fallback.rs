@@ -12,6 +12,7 @@ use portable_atomic::Ordering::SeqCst;
 
 use crate::cache::Slot;
 use crate::store::Store;
+use crate::time::Span;
 use crate::{Error, Id, Incident, Platform, Session, Sessions};
 
 /// How often the store is asked whether it is there.
@@ -24,7 +25,7 @@ const PROBE_PERIOD: Duration = Duration::from_millis(250);
 pub struct Fallback<P: Platform, S> {
     stored: Sessions<P, S>,
     local: Sessions<P, S>,
-    after: Duration,
+    after: Span,
     engaged: AtomicBool,
 }
 
@@ -85,17 +86,22 @@ impl<P: Platform, S: Store> Fallback<P, S> {
         join(self.watch(), self.local.housekeep()).await.0
     }
 
+    async fn end_local_sessions(&self) {
+        let ended = self.local.revoke_everyone().await;
+        self.stored.node().tolerate(ended.map(drop).map_err(Into::into));
+    }
+
     async fn watch(&self) -> Infallible {
         let node = self.stored.node();
         let mut failing_since = None;
         loop {
             let asked = node.platform.now();
-            match node.inspect(Id::from_bytes([0; 16])).await {
+            match node.inspect(Id::from_bytes([0; 16])).await.map_err(Error::from) {
                 Err(Error::Store(error)) => {
                     let since = *failing_since.get_or_insert(asked);
-                    if !self.is_engaged() && node.platform.now().since(since) >= self.after {
+                    if !self.is_engaged() && node.platform.now().after(since) >= self.after {
                         // A request that was running when the last outage ended may have left one.
-                        node.tolerate(self.local.revoke_everyone().await);
+                        self.end_local_sessions().await;
                         self.engaged.store(true, SeqCst);
                         node.platform.report(Incident::FallbackBegan(&error));
                     }
@@ -103,7 +109,7 @@ impl<P: Platform, S: Store> Fallback<P, S> {
                 _ => {
                     failing_since = None;
                     if self.engaged.swap(false, SeqCst) {
-                        node.tolerate(self.local.revoke_everyone().await);
+                        self.end_local_sessions().await;
                         node.platform.report(Incident::FallbackEnded);
                     }
                 }

@@ -114,9 +114,9 @@ impl Successors {
     }
 
     fn passes(&self, access_for: Span, refresh_for: Span, at: Occasion<'_>) -> (Pass, Pass) {
-        let pass = |secret: Secret, purpose, span| Pass {
+        let pass = |secret: Secret, purpose, span: Span| Pass {
             secret: secret.hash(self.refresh.id, purpose),
-            until: at.now.plus(span).min(at.end_of_life),
+            until: (at.now + span).min(at.end_of_life),
         };
         let access = pass(self.access, Purpose::Access, access_for);
         (access, pass(self.refresh.secret, Purpose::Refresh, refresh_for))
@@ -173,8 +173,10 @@ impl Grants {
 
     pub(crate) fn admits(&self, claim: &Claim, now: Timestamp) -> bool {
         let secret = claim.hash();
-        let mut passes = self.0.iter().flat_map(|grant| [Some(grant.access), grant.earlier_access]);
-        passes.any(|pass| pass.is_some_and(|pass| now < pass.until && pass.secret == secret))
+        let opens = |pass: &Pass| now < pass.until && pass.secret == secret;
+        self.0
+            .iter()
+            .any(|grant| opens(&grant.access) || grant.earlier_access.as_ref().is_some_and(opens))
     }
 
     pub(crate) fn last_expiry(&self) -> Timestamp {
@@ -213,7 +215,7 @@ impl Grants {
     pub(crate) fn refresh(
         &mut self,
         token: &RefreshToken,
-        window: Duration,
+        window: Span,
         at: Occasion<'_>,
     ) -> Refreshed {
         self.prune(at.now);

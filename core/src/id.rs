@@ -7,6 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 ///
 /// It stays for the session's life. It is no secret: an id alone reads, extends and ends nothing.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// A microcontroller then copies one by words.
+#[cfg_attr(target_pointer_width = "32", repr(align(4)))]
 pub struct Id([u8; 16]);
 
 impl Id {

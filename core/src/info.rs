@@ -36,7 +36,7 @@ impl SessionInfo {
 
     /// The account that it is logged in to.
     pub fn account(&self) -> Option<Account> {
-        self.snapshot.meta().account.map(|binding| Account::new(binding.realm, binding.name))
+        self.snapshot.account()
     }
 
     /// Whether its token has yet to come back, and it has neither logged in nor been promoted.

@@ -31,6 +31,7 @@ pub mod http;
 mod id;
 mod info;
 mod lifecycle;
+mod linkage;
 mod manager;
 mod node;
 mod platform;

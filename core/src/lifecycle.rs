@@ -68,8 +68,8 @@ impl fmt::Display for Reason {
 /// A session's own idle and absolute limits, in place of `max_idle` and `max_lifetime`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
-    idle: Span,
-    lifetime: Span,
+    pub(crate) idle: Span,
+    pub(crate) lifetime: Span,
     pub(crate) remembered: bool,
 }
 
@@ -241,8 +241,8 @@ impl Policy {
     }
 
     /// How far the recorded access may trail the true one. A touch in memory is free.
-    fn slack(&self, stored: bool) -> Duration {
-        if stored { self.save_period } else { Duration::ZERO }
+    fn slack(&self, stored: bool) -> Span {
+        if stored { self.save_period } else { Span::ZERO }
     }
 
     pub(crate) fn limits_of(&self, meta: &Meta<'_>) -> Limits {
@@ -252,7 +252,7 @@ impl Policy {
     /// A login proves who the user is, so the absolute limit runs from it.
     pub(crate) fn end_of_life(&self, meta: &Meta<'_>) -> Timestamp {
         let start = meta.account.map_or(meta.created, |binding| binding.since);
-        start.plus(self.limits_of(meta).lifetime)
+        start + self.limits_of(meta).lifetime
     }
 
     /// The first moment at which the session is no longer served.
@@ -262,8 +262,8 @@ impl Policy {
         let unused = match meta.phase {
             Phase::Ended(tombstone) => return tombstone.at,
             _ if meta.secret.is_none() => Grants::decode(meta.grants).last_expiry(),
-            Phase::Provisional | Phase::New => last_seen.plus(idle.min(self.idle_for_new.into())),
-            Phase::Normal => last_seen.plus(idle),
+            Phase::Provisional | Phase::New => last_seen + idle.min(self.idle_for_new),
+            Phase::Normal => last_seen + idle,
         };
         unused.min(self.end_of_life(meta))
     }

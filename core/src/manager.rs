@@ -6,7 +6,7 @@ use core::convert::Infallible;
 use core::fmt;
 use core::future::{poll_fn, ready};
 use core::net::IpAddr;
-use core::time::Duration;
+use core::pin::pin;
 
 use futures_util::{Stream, StreamExt};
 
@@ -15,6 +15,7 @@ use crate::record::{self, Snapshot};
 use crate::session::State;
 use crate::settings::Policy;
 use crate::store::{Cursor, Due, Kind, Namespace, NoStore, Notice, Store};
+use crate::time::Span;
 use crate::token::Purpose;
 use crate::{
     Account, Announcement, Arc, Id, InvalidSetting, Platform, Reason, Result, Session, SessionInfo,
@@ -47,6 +48,7 @@ enum Bookmark {
 
 impl<P: Platform> Sessions<P> {
     /// A manager with no store, whose sessions last as long as it does.
+    #[inline(always)]
     pub fn new(settings: Settings, platform: P) -> Result<Self, InvalidSetting> {
         Self::with_optional_store(settings, platform, None)
     }
@@ -54,11 +56,13 @@ impl<P: Platform> Sessions<P> {
 
 impl<P: Platform, S: Store> Sessions<P, S> {
     /// A manager that keeps its sessions in `store`.
+    #[inline(always)]
     pub fn with_store(settings: Settings, platform: P, store: S) -> Result<Self, InvalidSetting> {
         Self::with_optional_store(settings, platform, Some(store))
     }
 
     /// A manager whose configuration decides whether it has a store.
+    #[inline(always)]
     pub fn with_optional_store(
         settings: Settings,
         platform: P,
@@ -105,7 +109,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
     ///
     /// A retry within `rotation_window` gets the same pair. Any later use ends the session.
     pub async fn refresh(&self, refresh_token: &str) -> Result<TokenPair> {
-        self.node.refresh(refresh_token).await
+        Ok(self.node.refresh(refresh_token).await?)
     }
 
     /// The live session with this id. Looking does not count as use.
@@ -201,26 +205,26 @@ impl<P: Platform, S: Store> Sessions<P, S> {
     /// This node's statistics.
     pub fn stats(&self) -> Stats {
         let mut stats = self.node.cache.stats();
-        stats.sweep_lag = self.node.sweeps.lock().lag;
+        stats.sweep_lag = self.node.sweeps.lock().lag.into();
         stats
     }
 
     /// Sweeps every `scavenging_interval`, and tidies up after listeners. It never completes.
     pub async fn housekeep(&self) -> Infallible {
-        self.node.housekeep(|| Duration::MAX).await
+        self.node.housekeep(|| Span::MAX).await
     }
 
     /// Like [`housekeep`](Self::housekeep), but also wakes for the next deadline in this node's
     /// table, at most once a second. It suits a node with few sessions.
     pub async fn housekeep_on_time(&self) -> Infallible {
         let node = &self.node;
-        let until_due = || node.cache.next_due().since(node.platform.now());
-        node.housekeep(|| until_due().max(Duration::from_secs(1))).await
+        let until_due = || node.cache.next_due().after(node.platform.now());
+        node.housekeep(|| until_due().max(Span::seconds(1))).await
     }
 
     /// Sweeps once, for a program too short-lived to [`housekeep`](Self::housekeep).
     pub async fn sweep(&self) -> Result<()> {
-        self.node.sweep().await
+        Ok(self.node.sweep().await?)
     }
 
     /// Waits up to `store_timeout` for listeners to finish, and records that they have.
@@ -230,8 +234,8 @@ impl<P: Platform, S: Store> Sessions<P, S> {
     pub async fn drain(&self) -> Result<()> {
         let node = &self.node;
         let drained = poll_fn(|cx| node.inboxes.poll_drained(cx.waker()));
-        node.within(node.policy.store_timeout, drained).await;
-        node.bury().await
+        let _ = node.within(node.policy.store_timeout, pin!(drained)).await;
+        Ok(node.bury().await?)
     }
 
     /// The platform that it runs on.
@@ -282,7 +286,7 @@ impl<P: Platform, S: Store> Sessions<P, S> {
             ids.retain(|id| Some(*id) != keep);
             let end = |id| {
                 let ended = self.node.end_keeping_seat(id, &verdict);
-                async move { Ok(ended.await?.map(|ended| (id, ended.reason))) }
+                async move { Ok(ended.await?.reason.map(|reason| (id, reason))) }
             };
             let ended = self.for_each(&ids, end).await?;
             total += ended.iter().filter(|(_, reason)| *reason == Reason::Revoked).count();

@@ -59,7 +59,7 @@ pub enum Incident<'a> {
     FallbackEnded,
 }
 
-pub(crate) fn random<const N: usize>(rng: &impl Rng) -> Result<[u8; N], NoEntropy> {
+pub(crate) fn random<const N: usize>(rng: &(impl Rng + ?Sized)) -> Result<[u8; N], NoEntropy> {
     let mut bytes = [0; N];
     rng.fill(&mut bytes)?;
     Ok(bytes)

@@ -1,6 +1,7 @@
 use core::time::Duration;
 
 use crate::Reason;
+use crate::time::Span;
 
 /// What one manager has done since it started. In a cluster, add up the nodes' counts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,22 +69,83 @@ impl Stats {
         let millis = self.total_lifetime.as_millis() / u128::from(self.ended().max(1));
         Duration::from_millis(millis as u64)
     }
+}
 
-    pub(crate) fn count_end(&mut self, reason: Reason, lifetime: Duration) {
+/// What a node counts one at a time.
+#[derive(Clone, Copy)]
+pub(crate) enum Counter {
+    Created,
+    Promoted,
+    CacheHits,
+    CacheMisses,
+    Refused,
+    LoginsRefused,
+    Active,
+    ActiveNew,
+    Evicted,
+    Conflicts,
+    StoreErrors,
+    Corrupt,
+    Orphans,
+    EventsDropped,
+}
+
+/// One shard's part of the [`Stats`].
+#[derive(Default)]
+pub(crate) struct Counts {
+    counters: [u64; Counter::EventsDropped as usize + 1],
+    ended: [u64; Reason::ALL.len()],
+    total_lifetime: Span,
+    longest_lifetime: Span,
+}
+
+/// The first four counters, which most turns add to. It waits for the lock that ends the turn.
+#[derive(Default)]
+pub(crate) struct Tally([bool; 4]);
+
+impl Tally {
+    pub(crate) fn note(&mut self, counter: Counter) {
+        self.0[counter as usize] = true;
+    }
+}
+
+impl Counts {
+    pub(crate) fn add(&mut self, counter: Counter, step: isize) {
+        let count = &mut self.counters[counter as usize];
+        *count = count.wrapping_add_signed(step as i64);
+    }
+
+    #[inline]
+    pub(crate) fn absorb(&mut self, tally: &Tally) {
+        self.counters.iter_mut().zip(tally.0).for_each(|(count, one)| *count += u64::from(one));
+    }
+
+    pub(crate) fn add_end(&mut self, reason: Reason, lifetime: Span) {
         self.ended[reason as usize] += 1;
-        self.total_lifetime = self.total_lifetime.saturating_add(lifetime);
+        self.total_lifetime = self.total_lifetime + lifetime;
         self.longest_lifetime = self.longest_lifetime.max(lifetime);
     }
 
-    /// Adds the counts of one shard.
-    pub(crate) fn absorb(&mut self, shard: &Self) {
-        macro_rules! add {
-            ($($field:ident)*) => { $(self.$field += shard.$field;)* };
-        }
-        add!(created promoted refused logins_refused active active_new cache_hits cache_misses);
-        add!(evicted conflicts store_errors corrupt orphans events_dropped);
-        self.ended.iter_mut().zip(shard.ended).for_each(|(sum, count)| *sum += count);
-        self.total_lifetime = self.total_lifetime.saturating_add(shard.total_lifetime);
-        self.longest_lifetime = self.longest_lifetime.max(shard.longest_lifetime);
+    pub(crate) fn add_to(&self, stats: &mut Stats) {
+        let sums = [
+            (Counter::Created, &mut stats.created),
+            (Counter::Promoted, &mut stats.promoted),
+            (Counter::CacheHits, &mut stats.cache_hits),
+            (Counter::CacheMisses, &mut stats.cache_misses),
+            (Counter::Refused, &mut stats.refused),
+            (Counter::LoginsRefused, &mut stats.logins_refused),
+            (Counter::Active, &mut stats.active),
+            (Counter::ActiveNew, &mut stats.active_new),
+            (Counter::Evicted, &mut stats.evicted),
+            (Counter::Conflicts, &mut stats.conflicts),
+            (Counter::StoreErrors, &mut stats.store_errors),
+            (Counter::Corrupt, &mut stats.corrupt),
+            (Counter::Orphans, &mut stats.orphans),
+            (Counter::EventsDropped, &mut stats.events_dropped),
+        ];
+        sums.into_iter().for_each(|(counter, sum)| *sum += self.counters[counter as usize]);
+        stats.ended.iter_mut().zip(self.ended).for_each(|(sum, count)| *sum += count);
+        stats.total_lifetime = stats.total_lifetime.saturating_add(self.total_lifetime.into());
+        stats.longest_lifetime = stats.longest_lifetime.max(self.longest_lifetime.into());
     }
 }

@@ -28,8 +28,26 @@ impl Timestamp {
         Duration::from_millis(self.0.saturating_sub(earlier.0))
     }
 
-    pub(crate) const fn plus(self, span: Span) -> Self {
+    pub(crate) const fn after(self, earlier: Self) -> Span {
+        Span(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Span> for Timestamp {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, span: Span) -> Self {
         Self::from_millis(self.0.saturating_add(span.0))
+    }
+}
+
+impl Sub<Span> for Timestamp {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, span: Span) -> Self {
+        Self(self.0.saturating_sub(span.0))
     }
 }
 
@@ -37,7 +55,7 @@ impl Add<Duration> for Timestamp {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        self.plus(duration.into())
+        self + Span::from(duration)
     }
 }
 
@@ -45,18 +63,47 @@ impl Sub<Duration> for Timestamp {
     type Output = Self;
 
     fn sub(self, duration: Duration) -> Self {
-        Self(self.0.saturating_sub(Span::from(duration).0))
+        self - Span::from(duration)
     }
 }
 
-/// A duration in whole milliseconds, which is how records keep one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Span(u64);
+/// A duration in whole milliseconds, which is how the engine keeps one. Its arithmetic saturates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Span(pub(crate) u64);
+
+impl Span {
+    pub(crate) const ZERO: Self = Self(0);
+    pub(crate) const MILLISECOND: Self = Self(1);
+    pub(crate) const MAX: Self = Self(u64::MAX);
+
+    #[inline(always)]
+    pub(crate) const fn seconds(seconds: u64) -> Self {
+        Self(seconds.saturating_mul(1000))
+    }
+}
+
+impl Add for Span {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sub for Span {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0.saturating_sub(other.0))
+    }
+}
 
 impl From<Duration> for Span {
+    #[inline(always)]
     fn from(duration: Duration) -> Self {
-        let whole = duration.as_secs().saturating_mul(1000);
-        Self(whole.saturating_add(duration.subsec_millis().into()))
+        Self::seconds(duration.as_secs()) + Self(duration.subsec_millis().into())
     }
 }
 

@@ -160,7 +160,7 @@ impl Claim {
     }
 
     /// The claim to a session that is about to be created.
-    pub(crate) fn fresh(rng: &impl crate::Rng) -> crate::Result<Self> {
+    pub(crate) fn fresh(rng: &impl crate::Rng) -> Result<Self, crate::NoEntropy> {
         let mut parts = [[0; 16]; 2];
         rng.fill(parts.as_flattened_mut())?;
         let (id, secret) = (Id::from_bytes(parts[0]), Secret(parts[1]));

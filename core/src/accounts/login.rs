@@ -2,17 +2,19 @@
 
 use alloc::vec::Vec;
 
+use super::lists::Lists;
 use super::seats::Applicant;
 use super::{Account, Login, Seat};
 use crate::cache::Slot;
+use crate::error::Fault;
 use crate::lifecycle::Rotation;
-use crate::node::{Action, Node, Revision};
+use crate::node::{Action, Node, Revision, Scene};
 use crate::platform::random;
 use crate::record::{Binding, Client, Mark, Phase, Snapshot, Stage};
 use crate::session::Pending;
 use crate::store::{Store, Urgency};
 use crate::token::{Claim, Purpose, Source};
-use crate::{Error, Id, Platform, Reason, Result};
+use crate::{Error, Id, Platform, Reason};
 
 /// How often a login starts again because another took its mark away.
 const MAX_ATTEMPTS: usize = 64;
@@ -35,133 +37,114 @@ impl<P: Platform, S: Store> Node<P, S> {
         &self,
         joiner: &Joiner<'_>,
         login: &Login,
-    ) -> Result<(Claim, Snapshot, Vec<Id>)> {
-        let claim = joiner.claim.map_or_else(|| Claim::fresh(&self.platform), Ok)?;
-        let (id, outgoing) = (claim.id, joiner.outgoing);
-        let mut applicant = Applicant { id, login, held: None, outgoing, replaced: Vec::new() };
+    ) -> Result<(Claim, Snapshot, Vec<Id>), Fault> {
+        let mut claim = joiner.claim.map_or_else(|| Claim::fresh(&self.platform), Ok)?;
+        let (id, seat, outgoing) = (claim.id, login.seat(claim.id), joiner.outgoing);
+        let mut applicant =
+            Applicant { id, login, seat, held: None, outgoing, replaced: Vec::new() };
         for attempt in 0..MAX_ATTEMPTS {
             let creating = joiner.claim.is_none() && attempt == 0;
-            let (nonce, held) = self.mark(&claim, creating, joiner.client, login).await?;
-            applicant.held = held;
+            let nonce = self.mark(&claim, creating, joiner, &mut applicant).await?;
 
             // The turn lasts to the end, so that this node's logins never take each other's marks.
-            let mut turn = self.turn(Slot::account(login.account.id())).await?;
-            if let Err(refusal) = self.take_seat(&mut turn, &mut applicant).await {
-                drop(turn);
-                if matches!(refusal, Error::SeatsTaken(_) | Error::Full) {
-                    self.tolerate(self.unmark(id, nonce).await);
+            let mut lists = Lists::of(self, seat.account);
+            if let Err(refusal) = self.take_seat(&mut lists, &mut applicant).await {
+                drop(lists);
+                if matches!(*refusal, Error::SeatsTaken(_) | Error::Full) {
+                    let plan = &mut |scene: &Scene<'_>| Ok(unmark(scene, nonce));
+                    self.tolerate(self.turn(Slot::session(id)).decide(plan).await);
                 }
                 return Err(refusal);
             }
-            let ended = match outgoing {
-                Some(old) => self.end_keeping_seat(old, &|_, _| Some(Reason::Replaced)).await?,
-                None => None,
-            };
-            let bound = self.bind(claim, nonce, joiner, login).await;
-            drop(turn);
+            let mut vacated = None;
             if let Some(old) = outgoing {
-                self.free_seat(old, ended.and_then(|ended| ended.seat)).await;
+                vacated = self.end_keeping_seat(old, &|_, _| Some(Reason::Replaced)).await?.seat;
             }
-            if let Some((claim, session)) = bound? {
+            let bound = self.bind(&mut claim, nonce, joiner, &applicant).await;
+            drop(lists);
+            self.free_seat(outgoing.unwrap_or(id), vacated).await;
+            if let Some(session) = bound? {
                 return Ok((claim, session, applicant.replaced));
             }
         }
-        Err(Error::Busy)
+        Err(Error::Busy.into())
     }
 
-    /// Step 1. Returns the mark's nonce, and the seat that the session has already.
+    /// Step 1. Returns the mark's nonce, and notes the seat that the session has already.
     async fn mark(
         &self,
         claim: &Claim,
         creating: bool,
-        client: Client<'_>,
-        login: &Login,
-    ) -> Result<(Nonce, Option<Seat>)> {
-        let (Seat { account, page }, fresh) = (login.seat(claim.id), random(&self.platform)?);
-        let mut turn = self.turn(Slot::session(claim.id)).await?;
+        joiner: &Joiner<'_>,
+        applicant: &mut Applicant<'_>,
+    ) -> Result<Nonce, Fault> {
+        let (Seat { account, page }, fresh) = (applicant.seat, random(&self.platform)?);
+        let (mut turn, mut nonce) = (self.turn(Slot::session(claim.id)), fresh);
         if creating {
             turn.assume_absent();
         }
-        turn.decide(|held, now| {
+        turn.decide(&mut |&Scene { held, now, policy, .. }| {
             let mut revision = if creating {
-                let mut revision = Revision::creating(&self.policy, claim, client, now);
+                let mut revision = Revision::creating(policy, claim, joiner.client, now);
                 revision.meta.phase = Phase::Provisional;
                 revision
             } else {
-                Revision::by(&self.policy, claim, held, now)?
+                Revision::by(policy, claim, held, now)?
             };
             if revision.is_overdue() {
-                return Err(Error::Ended);
+                return Err(Error::Ended.into());
             }
             let meta = &mut revision.meta;
             // The two halves of a double click share a mark, so that neither undoes the other.
             let shared = meta.joining.filter(|mark| mark.account == account);
-            let nonce = shared.map_or(fresh, |mark| mark.nonce);
-            let seated = meta.account.and_then(|_| meta.seat());
+            nonce = shared.map_or(fresh, |mark| mark.nonce);
+            applicant.held = meta.account.and_then(|_| meta.seat());
             meta.joining = Some(Mark { account, page, nonce, at: now });
             revision.urgency = Urgency::Critical;
-            Ok((Action::Put(revision.finish()), (nonce, seated)))
+            Ok(Action::Put(revision.finish()))
         })
-        .await
+        .await?;
+        Ok(nonce)
     }
 
-    /// Leaves the session as it was before a refused login.
-    async fn unmark(&self, id: Id, nonce: Nonce) -> Result<()> {
-        let mut turn = self.turn(Slot::session(id)).await?;
-        turn.decide(|held, now| {
-            let marked =
-                |held: &&Snapshot| held.meta().joining.is_some_and(|mark| mark.nonce == nonce);
-            let action = match held.filter(|held| !held.is_ended()).filter(marked) {
-                None => Action::Keep,
-                Some(held) if held.outline.stage == Stage::Provisional => {
-                    Action::Delete(Urgency::Cleanup)
-                }
-                Some(held) => {
-                    let mut revision = Revision::of(&self.policy, held, now);
-                    (revision.meta.joining, revision.urgency) = (None, Urgency::Cleanup);
-                    Action::Put(revision.finish())
-                }
-            };
-            Ok((action, ()))
-        })
-        .await
-    }
-
-    /// Step 3. `None` if the mark is gone, and with it the seat.
+    /// Step 3, which gives `claim` its new secret. `None` if the mark is gone, and with it the seat.
     async fn bind(
         &self,
-        claim: Claim,
+        claim: &mut Claim,
         nonce: Nonce,
         joiner: &Joiner<'_>,
-        login: &Login,
-    ) -> Result<Option<(Claim, Snapshot)>> {
-        let (account, page) = (&login.account, login.seat(claim.id).page);
-        let salt = random(&self.platform)?;
-        let mut turn = self.turn(Slot::session(claim.id)).await?;
-        let decided = turn.decide(|held, now| {
-            let mut revision = Revision::by(&self.policy, &claim, held, now)?;
+        applicant: &Applicant<'_>,
+    ) -> Result<Option<Snapshot>, Fault> {
+        let (account, seat) = (&applicant.login.account, &applicant.seat);
+        let (mut turn, mut bound) = (self.turn(Slot::session(claim.id)), None);
+        turn.decide(&mut |&Scene { held, now, policy, rng, .. }| {
+            bound = None;
+            let mut revision = Revision::by(policy, claim, held, now)?;
             match revision.meta.joining.take() {
                 Some(mark) if mark.nonce == nonce => {}
                 // A later login to another account wins, or the two would take turns for ever.
-                Some(mark) if mark.account != account.id() => return Err(Error::Superseded),
-                _ => return Ok((Action::Keep, None)),
+                Some(mark) if mark.account != seat.account => return Err(Error::Superseded.into()),
+                _ => return Ok(Action::Keep),
             }
             let (realm, name) = (account.realm(), account.name());
             revision.meta.account =
-                Some(Binding { realm, name, page, since: now, confirmed: false });
+                Some(Binding { realm, name, page: seat.page, since: now, confirmed: false });
             if !joiner.client.address.is_empty() || !joiner.client.user_agent.is_empty() {
                 revision.meta.client = joiner.client;
             }
-            let mut claim = claim;
+            let claim = bound.insert(*claim);
             if joiner.claim.is_some() {
-                revision.rotate(&mut claim, Rotation::Privileged, salt);
+                revision.rotate(claim, Rotation::Privileged, random(rng)?);
             }
             revision.promote();
             revision.touch();
             revision.note_login();
-            Ok((Action::Put(joiner.pending.finish(&mut revision)?), Some(claim)))
-        });
-        Ok(decided.await?.zip(turn.held().cloned()))
+            joiner.pending.finish(&mut revision).map(Action::Put)
+        })
+        .await?;
+        let Some(bound) = bound else { return Ok(None) };
+        *claim = bound;
+        Ok(turn.take_held())
     }
 
     /// Gives the holder of a just-superseded token what the same login gave a moment ago.
@@ -169,7 +152,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         &self,
         old: &Claim,
         account: &Account,
-    ) -> Result<(Claim, Snapshot)> {
+    ) -> Result<(Claim, Snapshot), Fault> {
         let session = self.inspect(old.id).await?.ok_or(Error::Ended)?;
         let meta = session.meta();
         let previous = meta.previous_of(old, self.platform.now());
@@ -178,4 +161,18 @@ impl<P: Platform, S: Store> Node<P, S> {
         let claim = Claim { secret, epoch: Some(meta.epoch), source: Source::HandedOut, ..*old };
         Ok((claim, session))
     }
+}
+
+/// Leaves the session as it was before a refused login.
+fn unmark(&Scene { held, now, policy, .. }: &Scene<'_>, nonce: Nonce) -> Action {
+    let Some(held) = held.filter(|held| !held.is_ended()) else { return Action::Keep };
+    let mut revision = Revision::of(policy, held, now);
+    if revision.meta.joining.take().is_none_or(|mark| mark.nonce != nonce) {
+        return Action::Keep;
+    }
+    if held.outline.stage == Stage::Provisional {
+        return Action::Delete(Urgency::Cleanup);
+    }
+    revision.urgency = Urgency::Cleanup;
+    Action::Put(revision.finish())
 }

@@ -1,5 +1,6 @@
 //! Accounts: who a session is logged in as, and how many sessions each may have.
 
+mod lists;
 mod login;
 mod roster;
 mod seats;
@@ -10,7 +11,7 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::login::Joiner;
-use crate::record::Meta;
+use crate::record::{Meta, Snapshot};
 use crate::token::digest;
 use crate::{Error, Id, Result};
 
@@ -169,6 +170,12 @@ pub struct LoggedIn {
 pub(crate) struct Seat {
     pub(crate) account: Id,
     page: u8,
+}
+
+impl Snapshot {
+    pub(crate) fn account(&self) -> Option<Account> {
+        self.meta().account.map(|binding| Account::new(binding.realm, binding.name))
+    }
 }
 
 impl Meta<'_> {

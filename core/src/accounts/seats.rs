@@ -5,15 +5,17 @@
 
 use alloc::vec::Vec;
 
-use super::roster::{Entry, OpenPage, Roster};
+use super::lists::Lists;
+use super::roster::{Entry, Roster};
 use super::{Login, Seat, SeatLimit};
 use crate::cache::Slot;
-use crate::node::{Action, Node, Revision, Turn, join_few};
+use crate::error::Fault;
+use crate::node::{Action, Node, Revision, Scene, join_few};
 use crate::platform::random;
 use crate::record::Snapshot;
-use crate::settings::Policy;
+use crate::stats::Counter;
 use crate::store::{Store, Urgency};
-use crate::{Error, Id, Platform, Reason, Result, Timestamp};
+use crate::{Error, Id, Platform, Reason, SessionInfo};
 
 /// How many sessions of an unlimited account the first list holds.
 const FIRST_LIST: usize = 64;
@@ -22,6 +24,8 @@ const FIRST_LIST: usize = 64;
 pub(super) struct Applicant<'a> {
     pub(super) id: Id,
     pub(super) login: &'a Login,
+    /// The seat that it asks for.
+    pub(super) seat: Seat,
     /// The seat that the session holds in this account already.
     pub(super) held: Option<Seat>,
     /// A session of the same client, which ends if this login succeeds.
@@ -29,210 +33,201 @@ pub(super) struct Applicant<'a> {
     pub(super) replaced: Vec<Id>,
 }
 
+/// On what ground, beside expiry, a session is to give up its seat.
+#[derive(Clone, Copy)]
+enum Ground {
+    /// Its login began too long ago, and never finished.
+    Lapsed,
+    /// Its login's token never came back.
+    Abandoned,
+    Replaced,
+}
+
+/// What a look at a listed session came to.
+enum Tenure {
+    Stays(SessionInfo),
+    /// It was ended on the ground given.
+    Ended,
+    Vacant,
+}
+
 impl<P: Platform, S: Store> Node<P, S> {
     /// The session, if it holds a seat in `account`. If it only seems to, that is put right.
-    pub(super) async fn occupant(&self, id: Id, account: Id) -> Result<Option<Snapshot>> {
-        self.vacate_if(id, account, |policy, session, now| {
-            let meta = session.meta();
-            let given_up =
-                |at: Timestamp| meta.account.is_none() && now >= at + policy.idle_for_new;
-            meta.joining.is_some_and(|mark| given_up(mark.at)).then_some(Reason::Abandoned)
+    pub(super) async fn occupant(&self, id: Id, account: Id) -> Result<Option<SessionInfo>, Fault> {
+        Ok(match self.vacate_if(id, account, Ground::Lapsed).await? {
+            Tenure::Stays(session) => Some(session),
+            Tenure::Ended | Tenure::Vacant => None,
         })
-        .await
-        .map(|(occupant, _)| occupant)
     }
 
-    /// Frees the seat if the session has expired, or `verdict` gives a reason.
-    ///
-    /// Returns the session if it stays, and whether it was ended for that reason.
-    async fn vacate_if(
-        &self,
-        id: Id,
-        account: Id,
-        verdict: fn(&Policy, &Snapshot, Timestamp) -> Option<Reason>,
-    ) -> Result<(Option<Snapshot>, bool)> {
-        let mut turn = self.turn(Slot::session(id)).await?;
-        turn.decide(|held, now| {
+    /// Frees the seat if the session has expired, or the ground holds.
+    async fn vacate_if(&self, id: Id, account: Id, ground: Ground) -> Result<Tenure, Fault> {
+        let mut tenure = Tenure::Vacant;
+        let plan = &mut |&Scene { held, now, policy, .. }: &Scene<'_>| {
+            tenure = Tenure::Vacant;
             let seated = |held: &&Snapshot| !held.is_ended() && held.meta().has_seat_in(account);
-            let Some(held) = held.filter(seated) else { return Ok((Action::Keep, (None, false))) };
-            if now >= self.policy.deadline_of(held) {
-                return Ok((Action::End(Reason::Expired), (None, false)));
+            let Some(held) = held.filter(seated) else { return Ok(Action::Keep) };
+            if now >= policy.deadline_of(held) {
+                return Ok(Action::End(Reason::Expired));
             }
-            Ok(match verdict(&self.policy, held, now) {
-                None => (Action::Keep, (Some(held.clone()), false)),
-                Some(reason) if held.meta().account.is_some() => {
-                    (Action::End(reason), (None, true))
+            let mut revision = Revision::of(policy, held, now);
+            let (bound, mark) = (revision.meta.account.is_some(), revision.meta.joining);
+            let given_up = |at| now >= at + policy.idle_for_new;
+            let (holds, reason) = match ground {
+                Ground::Lapsed => {
+                    (!bound && mark.is_some_and(|mark| given_up(mark.at)), Reason::Abandoned)
                 }
-                // A guest who is still logging in loses only the mark, and tries again.
-                Some(_) => {
-                    let mut revision = Revision::of(&self.policy, held, now);
-                    (revision.meta.joining, revision.urgency) = (None, Urgency::Ending);
-                    (Action::Put(revision.finish()), (None, false))
-                }
-            })
-        })
-        .await
+                Ground::Abandoned => (policy.is_abandoned(held, now), Reason::Abandoned),
+                Ground::Replaced => (true, Reason::Replaced),
+            };
+            if !holds {
+                tenure = Tenure::Stays(SessionInfo::new(id, held.clone(), policy));
+                return Ok(Action::Keep);
+            }
+            if bound {
+                tenure = Tenure::Ended;
+                return Ok(Action::End(reason));
+            }
+            // A guest who is still logging in loses only the mark, and tries again.
+            (revision.meta.joining, revision.urgency) = (None, Urgency::Ending);
+            Ok(Action::Put(revision.finish()))
+        };
+        self.turn(Slot::session(id)).decide(plan).await?;
+        Ok(tenure)
     }
 
-    /// Lists the applicant in the account whose turn this is, if the limit allows.
+    /// Lists the applicant in the account whose lists these are, if the limit allows.
     pub(super) async fn take_seat(
         &self,
-        turn: &mut Turn<'_, P, S>,
+        lists: &mut Lists<'_, P, S>,
         applicant: &mut Applicant<'_>,
-    ) -> Result<()> {
-        let (id, login) = (applicant.id, applicant.login);
-        let seat = login.seat(id);
+    ) -> Result<(), Fault> {
+        let Applicant { id, login, seat, held, .. } = *applicant;
         let limit = login.limit.unwrap_or_else(|| self.policy.seat_limit(login.account.realm()));
         let exhaustive = limit != SeatLimit::Unlimited || !login.replacing.is_empty();
+        let spills =
+            |first: &Roster| limit == SeatLimit::Unlimited && first.entries.len() >= FIRST_LIST;
+        let wanted = |first: &Roster, page| {
+            if page == seat.page {
+                return spills(first) || first.pages.contains(&page);
+            }
+            exhaustive || held.is_some_and(|held| held.page == page)
+        };
         loop {
-            let mut first = match Roster::of(turn.read().await?) {
-                Some(first) => first,
-                None => Roster::empty(seat.account, random(&self.platform)?, None),
-            };
-            if let Some(held) = applicant.held
-                && !self.has_entry(&first, held.page, id).await?
-            {
+            lists.read(seat.page, &wanted).await?;
+            let spills = spills(lists.first());
+            if held.is_some_and(|held| !lists.has(held.page, id)) {
                 // The store lost the list, so "log out everywhere" may have missed this session.
                 self.end_keeping_seat(id, &|_, _| Some(Reason::Revoked)).await?;
-                return Err(Error::Ended);
+                return Err(Error::Ended.into());
             }
-            let spills = limit == SeatLimit::Unlimited && first.entries.len() >= FIRST_LIST;
-            let mut numbers = first.pages.clone();
-            if spills && !numbers.contains(&seat.page) {
-                numbers.push(seat.page);
+            if lists.first().is_empty() {
+                lists.first().generation = random(&self.platform)?;
             }
-            let mut pages = Vec::new();
-            for number in numbers.into_iter().filter(|number| exhaustive || *number == seat.page) {
-                pages.push(self.open_page(&first, number).await?);
-            }
+            self.clear_seat(lists, applicant, limit).await?;
 
-            let lists = pages.iter().map(|page| &page.roster).chain([&first]);
-            let mut others: Vec<_> = lists.flat_map(|list| &list.entries).copied().collect();
-            others.retain(|entry| entry.id != id && Some(entry.id) != applicant.outgoing);
-            let vacated = self.clear_seat(applicant, others, limit).await?;
-
-            let is_home = |page: &OpenPage<'_, P, S>| {
-                page.roster.page == Some(seat.page)
-                    && (spills || page.roster.lists(id))
-                    && !first.lists(id)
-            };
-            let home = pages.iter().position(is_home);
-            let mut applied = true;
-            for (index, OpenPage { turn, roster }) in pages.iter_mut().enumerate() {
-                let struck = roster.strike(&vacated);
-                if home == Some(index) {
-                    self.enter(roster, id, login);
-                } else if !struck {
-                    continue;
-                }
-                applied = applied && turn.act(roster.store(Urgency::Critical)).await?;
+            let stays_first = lists.first().lists(id);
+            let home = lists.position(seat.page);
+            let home =
+                home.filter(|at| !stays_first && (spills || lists.open[*at].roster.lists(id)));
+            if home.is_some() && !lists.first().pages.contains(&seat.page) {
+                lists.first().pages.push(seat.page);
             }
-            first.strike(&vacated);
-            match home {
-                None => self.enter(&mut first, id, login),
-                Some(_) if first.pages.contains(&seat.page) => {}
-                Some(_) => first.pages.push(seat.page),
-            }
-            let emptied = |number: &u8| {
-                pages
-                    .iter()
-                    .any(|page| page.roster.page == Some(*number) && page.roster.entries.is_empty())
-            };
-            first.pages.retain(|number| !emptied(number));
+            let home = &mut lists.open[home.unwrap_or(0)];
+            // If this login goes no further, the entry is found out soon after its mark lapses.
+            let due = self.platform.now() + self.policy.idle_for_new;
+            home.roster.enter(Entry { id, device: login.device }, due);
+            home.changed = true;
             // This swap is made even if nothing changed: it defeats whoever counted without us.
-            if !applied {
-                turn.count_conflict()?;
-            } else if turn.act(first.store(Urgency::Critical)).await? {
+            lists.open[0].changed = true;
+            if lists.store(Urgency::Critical).await? {
                 return Ok(());
             }
         }
     }
 
-    fn enter(&self, roster: &mut Roster, id: Id, login: &Login) {
-        roster.strike(&[id]);
-        roster.entries.push(Entry { id, device: login.device });
-        // If this login goes no further, the entry is found out soon after its mark lapses.
-        roster.due = roster.due.min(self.platform.now() + self.policy.idle_for_new);
-    }
-
-    /// Makes `others` leave a seat free, or refuses. Returns those that turned out to hold none.
+    /// Makes the others leave a seat free, or refuses. Strikes those that turn out to hold none.
     async fn clear_seat(
         &self,
+        lists: &mut Lists<'_, P, S>,
         applicant: &mut Applicant<'_>,
-        mut others: Vec<Entry>,
         limit: SeatLimit,
-    ) -> Result<Vec<Id>> {
-        let login = applicant.login;
-        let account = login.account.id();
-        let mut vacated = Vec::new();
-        for entry in &others {
-            if login.replacing.contains(&entry.id)
-                || (login.device.is_some() && entry.device == login.device)
-            {
-                self.replace(entry.id, account, applicant).await?;
-                vacated.push(entry.id);
+    ) -> Result<(), Fault> {
+        let Applicant { id, login, seat: Seat { account, .. }, outgoing, .. } = *applicant;
+        let (mut others, mut doomed) = (Vec::new(), Vec::new());
+        // The pages and then the first list, which is the order that settles ties.
+        for at in 1..=lists.open.len() {
+            for entry in &lists.open[at % lists.open.len()].roster.entries {
+                let same_device = login.device.is_some() && entry.device == login.device;
+                let replaced = same_device || login.replacing.contains(&entry.id);
+                if entry.id != id && Some(entry.id) != outgoing {
+                    if replaced { &mut doomed } else { &mut others }.push(entry.id);
+                }
             }
         }
-        others.retain(|entry| !vacated.contains(&entry.id));
+        for &id in &doomed {
+            self.vacate(lists, id, Ground::Replaced, applicant).await?;
+        }
         let Some(seats) = limit.seats().filter(|seats| others.len() >= *seats) else {
-            return Ok(vacated);
+            return Ok(());
         };
 
         // Most recently used first. One who is still logging in was used just now.
-        let mut occupants: Vec<(Id, Snapshot)> = Vec::new();
-        // A session can be on two of the lists. Their order stays, because it settles ties.
-        let mut seen = Vec::new();
-        others.retain(|Entry { id, .. }| {
-            seen.binary_search(id).map_err(|at| seen.insert(at, *id)).is_err()
-        });
-        for entries in others.chunks(self.policy.concurrency()) {
-            let ids = entries.iter().map(|entry| entry.id);
-            let found = join_few(ids.clone().map(|id| self.occupant(id, account))).await;
-            for (id, session) in ids.zip(found) {
-                let Some(session) = session? else {
-                    vacated.push(id);
-                    continue;
-                };
-                let later = |(_, other): &(Id, Snapshot)| other.accessed() > session.accessed();
-                occupants.insert(occupants.partition_point(later), (id, session));
+        let mut occupants: Vec<SessionInfo> = Vec::new();
+        for ids in others.chunks(self.policy.concurrency()) {
+            let found = join_few(ids.iter().map(|id| self.occupant(*id, account))).await;
+            for (id, session) in ids.iter().zip(found) {
+                match session? {
+                    None => lists.strike(*id),
+                    // A session can be on two of the lists.
+                    Some(_) if occupants.iter().any(|other| other.id() == *id) => {}
+                    Some(session) => {
+                        let later =
+                            |other: &SessionInfo| other.last_access() > session.last_access();
+                        occupants.insert(occupants.partition_point(later), session);
+                    }
+                }
             }
         }
-        let abandoned = |policy: &Policy, session: &Snapshot, now| {
-            policy.is_abandoned(session, now).then_some(Reason::Abandoned)
-        };
-        for at in (0..occupants.len()).rev() {
-            let (id, session) = &occupants[at];
-            if occupants.len() >= seats
-                && self.policy.is_abandoned(session, self.platform.now())
-                && self.vacate_if(*id, account, abandoned).await?.0.is_none()
+        let mut at = occupants.len();
+        while occupants.len() >= seats && at > 0 {
+            at -= 1;
+            if self.policy.is_abandoned(&occupants[at].snapshot, self.platform.now())
+                && self.vacate(lists, occupants[at].id(), Ground::Abandoned, applicant).await?
             {
-                vacated.push(occupants.remove(at).0);
+                occupants.remove(at);
             }
-        }
-        if occupants.len() < seats {
-            return Ok(vacated);
         }
         match limit {
             SeatLimit::Replace(1..) => {
-                for (id, _) in occupants.split_off(seats - 1) {
-                    self.replace(id, account, applicant).await?;
-                    vacated.push(id);
+                for occupant in occupants.iter().skip(seats - 1) {
+                    self.vacate(lists, occupant.id(), Ground::Replaced, applicant).await?;
                 }
-                Ok(vacated)
+                Ok(())
             }
-            // It asks for no further seat, even if the limit has been lowered since.
-            _ if applicant.held.is_some() => Ok(vacated),
+            // One who holds a seat asks for no further one, even if the limit has been lowered since.
+            _ if occupants.len() < seats || applicant.held.is_some() => Ok(()),
             _ => {
-                self.count(Slot::account(account), |stats| stats.logins_refused += 1);
-                let sessions = occupants.into_iter().map(|(id, session)| self.info(id, session));
-                Err(Error::SeatsTaken(sessions.collect()))
+                self.count(Slot::account(account), Counter::LoginsRefused);
+                Err(Error::SeatsTaken(occupants).into())
             }
         }
     }
 
-    async fn replace(&self, id: Id, account: Id, applicant: &mut Applicant<'_>) -> Result<()> {
-        let (_, ended) = self.vacate_if(id, account, |_, _, _| Some(Reason::Replaced)).await?;
-        applicant.replaced.extend(ended.then_some(id));
-        Ok(())
+    /// Frees a seat on this ground, and says whether it is free.
+    async fn vacate(
+        &self,
+        lists: &mut Lists<'_, P, S>,
+        id: Id,
+        ground: Ground,
+        applicant: &mut Applicant<'_>,
+    ) -> Result<bool, Fault> {
+        match (self.vacate_if(id, applicant.seat.account, ground).await?, ground) {
+            (Tenure::Stays(_), _) => return Ok(false),
+            (Tenure::Ended, Ground::Replaced) => applicant.replaced.push(id),
+            _ => {}
+        }
+        lists.strike(id);
+        Ok(true)
     }
 }

@@ -8,6 +8,7 @@ use crate::lifecycle::Rank;
 use crate::record::Snapshot;
 use crate::settings::Policy;
 use crate::store::Kind;
+use crate::time::Span;
 use crate::{Platform, Timestamp};
 
 const SESSION_RANKS: [Rank; 3] = [Rank::Visitor, Rank::Anonymous, Rank::Member];
@@ -37,17 +38,11 @@ impl Policy {
 }
 
 impl Shard {
-    /// The row of any rank that is noted as due first.
-    fn head(&self) -> Option<(Timestamp, Handle)> {
-        let ranks = [Rank::Visitor, Rank::Anonymous, Rank::Member, Rank::Pinned];
-        ranks.into_iter().filter_map(|rank| self.rows.earliest(rank).first().copied()).min()
-    }
-
     /// The session of a rank that is truly due first, if that is by `limit` and nobody is using it.
     fn first_due(&mut self, rank: Rank, limit: Timestamp, policy: &Policy) -> Option<Handle> {
         // Each round corrects a time that a touch left behind, so the touches pay for the loop.
         loop {
-            let idle = |(_, handle): &&_| !self.queues.is_busy(self.rows.row(*handle).slot);
+            let idle = |(_, handle): &&_| !self.queues.is_busy(&self.rows.row(*handle).slot);
             let (noted, handle) = *self.rows.earliest(rank).iter().find(idle)?;
             if noted > limit {
                 return None;
@@ -61,13 +56,17 @@ impl Shard {
     }
 
     fn victim(&mut self, up_to: Rank, policy: &Policy, now: Timestamp) -> Option<Handle> {
-        let expired = SESSION_RANKS.into_iter().find_map(|rank| {
-            let handle = self.first_due(rank, now, policy)?;
-            let session = &self.rows.row(handle).snapshot;
-            (!session.is_ended() && now >= policy.deadline_of(session)).then_some(handle)
-        });
-        let mut ranks = SESSION_RANKS.into_iter().filter(|rank| *rank <= up_to);
-        expired.or_else(|| ranks.find_map(|rank| self.first_due(rank, Timestamp::MAX, policy)))
+        for &rank in &SESSION_RANKS {
+            if let Some(handle) = self.first_due(rank, now, policy)
+                && let session = &self.rows.row(handle).snapshot
+                && !session.is_ended()
+                && now >= policy.deadline_of(session)
+            {
+                return Some(handle);
+            }
+        }
+        let mut ranks = SESSION_RANKS.iter().take(up_to as usize + 1);
+        ranks.find_map(|rank| self.first_due(*rank, Timestamp::MAX, policy))
     }
 }
 
@@ -83,19 +82,21 @@ impl<P: Platform> Cache<P> {
         // A stored session loses nothing by leaving, so the nearest will do. Otherwise no shard
         // gives up a session while another has one of a lower rank.
         let lowest = if policy.has_store { up_to } else { Rank::Visitor };
-        let (before, after) = self.shards.split_at(self.home(near));
-        let mut passes = SESSION_RANKS.into_iter().filter(|rank| (lowest..=up_to).contains(rank));
-        passes.find_map(|rank| {
-            after.iter().chain(before).find_map(|shard| {
-                let shard = &mut *shard.lock();
-                shard.victim(rank, policy, now).map(|handle| self.take(shard, handle))
-            })
-        })
+        let (home, count) = (self.home(near), self.shards.len());
+        for &rank in SESSION_RANKS.iter().filter(|rank| lowest <= **rank && **rank <= up_to) {
+            for step in 0..count {
+                let shard = &mut *self.shards[(home + step) % count].lock();
+                if let Some(handle) = shard.victim(rank, policy, now) {
+                    return Some(self.take(shard, handle));
+                }
+            }
+        }
+        None
     }
 
     /// No row is due before this.
     pub(crate) fn next_due(&self) -> Timestamp {
-        let heads = self.shards.iter().filter_map(|shard| shard.lock().head());
+        let heads = self.shards.iter().filter_map(|shard| shard.lock().rows.head());
         heads.min().map_or(Timestamp::MAX, |(due, _)| due)
     }
 
@@ -114,7 +115,7 @@ impl<P: Platform> Cache<P> {
         let shard = &mut *self.shards[shard].lock();
         let mut harvest = Harvest::default();
         for _ in 0..STEP {
-            let Some((_, handle)) = shard.head().filter(|(due, _)| *due <= now) else {
+            let Some((_, handle)) = shard.rows.head().filter(|(due, _)| *due <= now) else {
                 harvest.exhausted = true;
                 break;
             };
@@ -125,13 +126,13 @@ impl<P: Platform> Cache<P> {
                 shard.rows.reschedule(handle, due);
             } else if snapshot.stored
                 // Idleness alone must not cost a session its non-persistent attributes.
-                && snapshot.locals.is_none()
+                && snapshot.locals().is_none()
                 && now < policy.due(&snapshot.meta(), snapshot.accessed(), true)
-                && !shard.queues.is_busy(slot)
+                && !shard.queues.is_busy(&slot)
             {
                 harvest.evicted.push(self.take(shard, handle));
             } else {
-                shard.rows.reschedule(handle, now + core::time::Duration::from_millis(1));
+                shard.rows.reschedule(handle, now + Span::MILLISECOND);
                 harvest.due.push(slot);
             }
             if harvest.due.len().max(harvest.evicted.len()) == limit {

@@ -10,7 +10,6 @@ mod rows;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
-use core::task::Waker;
 
 use lock_api::MutexGuard;
 use portable_atomic::AtomicUsize;
@@ -18,11 +17,12 @@ use portable_atomic::Ordering::Relaxed;
 
 use self::prefetch::prefetch;
 use self::queues::Queues;
-pub(crate) use self::queues::{Handover, Ticket};
+pub(crate) use self::queues::Ticket;
 pub(crate) use self::rows::Row;
 use self::rows::{Handle, Rows};
 use crate::record::{Snapshot, Stage};
 use crate::settings::Policy;
+use crate::stats::{Counter, Counts};
 use crate::store::Kind;
 use crate::{Id, Lock, Platform, Stats, Timestamp};
 
@@ -53,30 +53,13 @@ impl Slot {
 #[cfg_attr(target_pointer_width = "64", repr(align(64)))]
 pub(crate) struct Shard {
     rows: Rows,
-    queues: Queues,
-    pub(crate) stats: Stats,
+    pub(crate) queues: Queues,
+    pub(crate) counts: Counts,
 }
 
 impl Shard {
     pub(crate) fn get(&mut self, slot: Slot) -> Option<&mut Row> {
         self.rows.find(slot).map(|handle| self.rows.row_mut(handle))
-    }
-
-    pub(crate) fn join(&mut self, slot: Slot) -> Option<Ticket> {
-        self.queues.join(slot)
-    }
-
-    pub(crate) fn poll(&mut self, slot: Slot, ticket: Ticket, waker: &Waker) -> Option<Handover> {
-        self.queues.poll(slot, ticket, waker)
-    }
-
-    pub(crate) fn leave(
-        &mut self,
-        slot: Slot,
-        ticket: Ticket,
-        confirmed_at: impl FnOnce() -> Option<Timestamp>,
-    ) -> Option<Waker> {
-        self.queues.leave(slot, ticket, confirmed_at)
     }
 
     pub(crate) fn reschedule(&mut self, slot: Slot, due: Timestamp) {
@@ -160,14 +143,14 @@ impl<P: Platform> Cache<P> {
         due: Timestamp,
     ) -> Option<Snapshot> {
         let weight = snapshot.weight();
-        gauge(&mut shard.stats, &snapshot, 1);
+        gauge(&mut shard.counts, &snapshot, 1);
         let old = match shard.rows.find(slot) {
             Some(handle) => {
                 // Readers touch without taking a turn.
                 let touched = shard.rows.row(handle).snapshot.accessed();
                 snapshot.record.accessed = snapshot.accessed().max(touched);
                 let old = shard.rows.replace(handle, snapshot, due);
-                gauge(&mut shard.stats, &old, -1);
+                gauge(&mut shard.counts, &old, -1);
                 if slot.kind != Kind::Session {
                     shard.reschedule(slot, due);
                 }
@@ -192,7 +175,7 @@ impl<P: Platform> Cache<P> {
 
     fn take(&self, shard: &mut Shard, handle: Handle) -> Row {
         let row = shard.rows.remove(handle);
-        gauge(&mut shard.stats, &row.snapshot, -1);
+        gauge(&mut shard.counts, &row.snapshot, -1);
         self.totals.bytes.fetch_sub(row.snapshot.weight(), Relaxed);
         self.totals.sessions.fetch_sub(usize::from(row.slot.kind == Kind::Session), Relaxed);
         row
@@ -218,7 +201,7 @@ impl<P: Platform> Cache<P> {
     pub(crate) fn stats(&self) -> Stats {
         let mut stats = Stats::default();
         for shard in &self.shards {
-            stats.absorb(&shard.lock().stats);
+            shard.lock().counts.add_to(&mut stats);
         }
         stats.peak = self.totals.peak.load(Relaxed) as u64;
         stats.bytes = self.totals.bytes.load(Relaxed) as u64;
@@ -226,8 +209,8 @@ impl<P: Platform> Cache<P> {
     }
 }
 
-fn gauge(stats: &mut Stats, snapshot: &Snapshot, step: i64) {
+fn gauge(counts: &mut Counts, snapshot: &Snapshot, step: isize) {
     let stage = snapshot.outline.stage;
-    stats.active = stats.active.wrapping_add_signed(step * i64::from(stage.is_open()));
-    stats.active_new = stats.active_new.wrapping_add_signed(step * i64::from(stage == Stage::New));
+    counts.add(Counter::Active, step * isize::from(stage.is_open()));
+    counts.add(Counter::ActiveNew, step * isize::from(stage == Stage::New));
 }

@@ -10,19 +10,29 @@ use crate::Timestamp;
 /// The most calls that may wait for one record.
 const MAX_WAITING: usize = 16_384;
 
-pub(crate) type Ticket = u64;
+pub(crate) type Ticket = usize;
 
 /// Exists only while someone has the turn.
 struct Queue {
     slot: Slot,
     serving: Ticket,
-    next: Ticket,
     /// The holders of tickets below this were waiting when the current turn began.
     present: Ticket,
     /// The holders of tickets below this were waiting when the store last confirmed the copy.
     confirmed: Ticket,
     progress: Timestamp,
-    waiting: VecDeque<(Ticket, Waker)>,
+    /// The holders of the tickets after `serving`. `None` has given its ticket up.
+    waiting: VecDeque<Option<Waker>>,
+}
+
+impl Queue {
+    fn next(&self) -> Ticket {
+        self.serving + 1 + self.waiting.len()
+    }
+
+    fn waiter(&mut self, ticket: Ticket) -> Option<&mut Option<Waker>> {
+        self.waiting.get_mut(ticket.checked_sub(self.serving + 1)?)
+    }
 }
 
 /// What the turns ahead of one achieved.
@@ -35,69 +45,68 @@ pub(crate) struct Handover {
 }
 
 #[derive(Default)]
-pub(super) struct Queues(Vec<Queue>);
+pub(crate) struct Queues(Vec<Queue>);
 
 impl Queues {
-    pub(super) fn is_busy(&self, slot: Slot) -> bool {
-        self.0.iter().any(|queue| queue.slot == slot)
+    fn position(&self, slot: &Slot) -> Option<usize> {
+        self.0.iter().position(|queue| queue.slot == *slot)
+    }
+
+    pub(super) fn is_busy(&self, slot: &Slot) -> bool {
+        self.position(slot).is_some()
     }
 
     /// Takes a ticket, unless the queue is full. Ticket 0 has the turn at once.
-    pub(super) fn join(&mut self, slot: Slot) -> Option<Ticket> {
-        let Some(queue) = self.0.iter_mut().find(|queue| queue.slot == slot) else {
-            let (progress, waiting) = Default::default();
-            self.0.push(Queue {
-                slot,
-                serving: 0,
-                next: 1,
-                present: 1,
-                confirmed: 0,
-                progress,
-                waiting,
-            });
+    pub(crate) fn join(&mut self, slot: &Slot) -> Option<Ticket> {
+        let Some(index) = self.position(slot) else {
+            let (slot, (serving, confirmed, progress, waiting)) = (*slot, Default::default());
+            self.0.push(Queue { slot, serving, present: 1, confirmed, progress, waiting });
             return Some(0);
         };
-        (queue.waiting.len() < MAX_WAITING).then(|| {
-            queue.waiting.push_back((queue.next, Waker::noop().clone()));
-            queue.next += 1;
-            queue.next - 1
+        let queue = &mut self.0[index];
+        let ticket = queue.next();
+        (queue.waiting.len() < MAX_WAITING && ticket < Ticket::MAX).then(|| {
+            queue.waiting.push_back(Some(Waker::noop().clone()));
+            ticket
         })
     }
 
-    pub(super) fn poll(&mut self, slot: Slot, ticket: Ticket, waker: &Waker) -> Option<Handover> {
-        let queue = self.0.iter_mut().find(|queue| queue.slot == slot)?;
-        if let Ok(at) = queue.waiting.binary_search_by_key(&ticket, |(ticket, _)| *ticket) {
-            queue.waiting[at].1.clone_from(waker);
+    pub(crate) fn poll(&mut self, slot: &Slot, ticket: Ticket, waker: &Waker) -> Option<Handover> {
+        let index = self.position(slot)?;
+        let queue = &mut self.0[index];
+        if let Some(waiter) = queue.waiter(ticket) {
+            *waiter = Some(waker.clone());
             return None;
         }
-        queue.present = queue.next;
+        queue.present = queue.next();
         Some(Handover { confirmed: ticket < queue.confirmed, progress: queue.progress })
     }
 
     /// Gives up a ticket, served or not. Returns whom to wake.
     ///
     /// `confirmed_at` is asked only if someone is waiting.
-    pub(super) fn leave(
+    pub(crate) fn leave(
         &mut self,
-        slot: Slot,
+        slot: &Slot,
         ticket: Ticket,
         confirmed_at: impl FnOnce() -> Option<Timestamp>,
     ) -> Option<Waker> {
-        let index = self.0.iter().position(|queue| queue.slot == slot)?;
+        let index = self.position(slot)?;
         let queue = &mut self.0[index];
-        if queue.serving != ticket {
-            let at = queue.waiting.binary_search_by_key(&ticket, |(ticket, _)| *ticket).ok()?;
-            queue.waiting.remove(at);
+        if let Some(waiter) = queue.waiter(ticket) {
+            *waiter = None;
             return None;
         }
-        let Some((next, waker)) = queue.waiting.pop_front() else {
-            self.0.swap_remove(index);
-            return None;
-        };
-        if let Some(now) = confirmed_at() {
-            (queue.confirmed, queue.progress) = (queue.present, now);
+        while let Some(waiter) = queue.waiting.pop_front() {
+            queue.serving += 1;
+            if waiter.is_some() {
+                if let Some(now) = confirmed_at() {
+                    (queue.confirmed, queue.progress) = (queue.present, now);
+                }
+                return waiter;
+            }
         }
-        queue.serving = next;
-        Some(waker)
+        self.0.swap_remove(index);
+        None
     }
 }

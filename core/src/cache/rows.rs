@@ -54,6 +54,11 @@ impl Rows {
         &self.heaps[rank as usize]
     }
 
+    /// The row of any rank that is noted as due first.
+    pub(super) fn head(&self) -> Option<(Timestamp, Handle)> {
+        self.heaps.iter().filter_map(|heap| heap.first()).min_by_key(|(due, _)| *due).copied()
+    }
+
     pub(super) fn insert(&mut self, slot: Slot, snapshot: Snapshot, due: Timestamp) {
         let handle = self.free.pop().unwrap_or_else(|| {
             if self.slab.len() == self.slab.capacity() {

@@ -3,14 +3,15 @@
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::task::{Poll, Waker};
-use core::time::Duration;
 
 use portable_atomic::AtomicUsize;
 use portable_atomic::Ordering::Relaxed;
 
 use super::{Event, EventKind};
+use crate::linkage::EVENTS;
 use crate::settings::Policy;
 use crate::store::Version;
+use crate::time::Span;
 use crate::{Arc, Id, Lock, Platform, Timestamp};
 
 /// A tombstone that can be deleted once every listener has heard of it.
@@ -64,11 +65,13 @@ impl<P: Platform> Inboxes<P> {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn has_listeners(&self) -> bool {
-        self.count.load(Relaxed) > 0
+        EVENTS.is_used() && self.count.load(Relaxed) > 0
     }
 
     pub(super) fn open(&self) -> usize {
+        EVENTS.ask_if(true);
         let mut state = self.state.lock();
         let key = state.next_key;
         state.next_key = key.wrapping_add(1);
@@ -96,7 +99,7 @@ impl<P: Platform> Inboxes<P> {
         grave: Option<Grave>,
         weight: usize,
         now: Timestamp,
-    ) -> u64 {
+    ) -> isize {
         // Other events leave half of the room to those that are promised.
         let quarters = if matches!(event.kind, EventKind::Destroyed { .. }) { 4 } else { 2 };
         let receipt = grave.map(|grave| (grave, AtomicUsize::new(0)));
@@ -154,14 +157,17 @@ impl<P: Platform> Inboxes<P> {
     }
 
     /// Whether a sweep should pause for a listener. One that is stuck for `patience` is not waited for.
-    pub(crate) fn is_behind(&self, patience: Duration, now: Timestamp) -> bool {
+    #[inline(always)]
+    pub(crate) fn is_behind(&self, patience: Span, now: Timestamp) -> bool {
         let behind = |inbox: &Inbox| self.fills(inbox, 3) && now < inbox.progress + patience;
         self.has_listeners() && self.state.lock().inboxes.iter().any(behind)
     }
 
-    pub(crate) fn take_graves(&self, limit: usize) -> Vec<Grave> {
-        let graves = &mut self.state.lock().graves;
-        graves.split_off(graves.len().saturating_sub(limit))
+    /// Up to `limit` graves, if there are any.
+    #[inline(always)]
+    pub(crate) fn take_graves(&self, limit: usize) -> Option<Vec<Grave>> {
+        let graves = &mut EVENTS.is_used().then(|| self.state.lock())?.graves;
+        (!graves.is_empty()).then(|| graves.split_off(graves.len().saturating_sub(limit)))
     }
 
     pub(crate) fn poll_graves(&self, waker: &Waker) -> Poll<()> {

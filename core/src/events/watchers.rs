@@ -6,6 +6,7 @@ use core::task::{Poll, Waker};
 use portable_atomic::AtomicBool;
 use portable_atomic::Ordering::SeqCst;
 
+use crate::linkage::WATCHES;
 use crate::{Id, Lock, Platform};
 
 #[derive(Default)]
@@ -36,6 +37,7 @@ impl<P: Platform> Watchers<P> {
     }
 
     pub(crate) fn watch(&self, id: Id) -> Watch<'_, P> {
+        WATCHES.ask_if(true);
         let mut state = self.state.lock();
         let key = (id, state.next_key);
         state.next_key += 1;
@@ -47,7 +49,7 @@ impl<P: Platform> Watchers<P> {
 
     /// Makes the watchers of one session, or of all, look again.
     pub(crate) fn nudge(&self, id: Option<Id>) {
-        if self.ever_used.load(SeqCst) {
+        if WATCHES.is_used() && self.ever_used.load(SeqCst) {
             let all = (Id::from_bytes([0; 16]), Id::from_bytes([0xff; 16]));
             let (first, last) = id.map_or(all, |id| (id, id));
             let waiting = &mut self.state.lock().waiting;

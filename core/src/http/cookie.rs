@@ -1,17 +1,18 @@
+use alloc::borrow::Cow;
 use alloc::string::String;
 use core::fmt::Write;
-use core::time::Duration;
 
 use crate::Timestamp;
 use crate::record::Meta;
+use crate::time::Span;
 
 #[derive(Clone)]
 pub(crate) struct CookieRules {
-    pub(crate) name: String,
-    pub(crate) path: String,
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) path: Cow<'static, str>,
     /// Everything after the value but `Max-Age`.
     pub(crate) attributes: String,
-    pub(crate) max_age: Option<Duration>,
+    pub(crate) max_age: Option<Span>,
 }
 
 impl CookieRules {
@@ -31,7 +32,7 @@ impl CookieRules {
     }
 
     /// A `Set-Cookie` value.
-    pub(super) fn set(&self, value: impl FnOnce(&mut String), max_age: Option<Duration>) -> String {
+    pub(super) fn set(&self, value: impl FnOnce(&mut String), max_age: Option<Span>) -> String {
         const TOKEN: usize = 43;
         let mut line = String::with_capacity(self.name.len() + 1 + TOKEN + self.attributes.len());
         line.push_str(&self.name);
@@ -39,7 +40,7 @@ impl CookieRules {
         value(&mut line);
         line.push_str(&self.attributes);
         if let Some(age) = max_age {
-            let seconds = age.as_secs().saturating_add(u64::from(age.subsec_nanos() > 0));
+            let seconds = age.0.div_ceil(1000);
             let _ = write!(line, "; Max-Age={seconds}");
         }
         line
@@ -52,6 +53,6 @@ impl CookieRules {
     pub(crate) fn needs_renewal(&self, meta: &Meta<'_>, now: Timestamp) -> bool {
         let remembered = meta.limits.is_some_and(|limits| limits.remembered);
         let sent = meta.resent.unwrap_or(meta.issued);
-        !remembered && self.max_age.is_some_and(|age| now >= sent + age / 10)
+        !remembered && self.max_age.is_some_and(|age| now >= sent + Span(age.0 / 10))
     }
 }

@@ -7,17 +7,42 @@ mod cookie;
 mod request;
 mod response;
 
-use alloc::string::String;
+use alloc::borrow::Cow;
 
 pub(crate) use self::cookie::CookieRules;
 pub(crate) use self::request::Origin;
 pub use self::response::{Header, Reply};
 use crate::Transport;
+use crate::linkage::{PROXIES, TOKEN_HEADER};
 
 #[derive(Clone)]
 pub(crate) struct HttpRules {
-    pub(crate) transport: Transport,
-    pub(crate) header_name: String,
+    transport: Transport,
+    pub(crate) header_name: Cow<'static, str>,
     pub(crate) cookie: CookieRules,
-    pub(crate) trusted_proxies: usize,
+    trusted_proxies: usize,
+}
+
+impl HttpRules {
+    #[inline(always)]
+    pub(crate) fn new(
+        transport: Transport,
+        header_name: Cow<'static, str>,
+        cookie: CookieRules,
+        trusted_proxies: usize,
+    ) -> Self {
+        TOKEN_HEADER.ask_if(!matches!(transport, Transport::Cookie));
+        PROXIES.ask_if(trusted_proxies > 0);
+        Self { transport, header_name, cookie, trusted_proxies }
+    }
+
+    #[inline(always)]
+    fn transport(&self) -> Transport {
+        if TOKEN_HEADER.is_used() { self.transport } else { Transport::Cookie }
+    }
+
+    #[inline(always)]
+    fn trusted_proxies(&self) -> usize {
+        if PROXIES.is_used() { self.trusted_proxies } else { 0 }
+    }
 }

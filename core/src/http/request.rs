@@ -4,6 +4,7 @@ use core::net::{IpAddr, SocketAddr};
 
 use super::HttpRules;
 use crate::Transport;
+use crate::linkage::TOKEN_HEADER;
 use crate::record::Client;
 use crate::session::State;
 use crate::token::{Claim, Purpose};
@@ -14,7 +15,7 @@ const MAX_USER_AGENT: usize = 256;
 
 /// What takes a token back to the client.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Carrier {
+enum Carrier {
     /// There is no request: the caller of `commit` does.
     #[default]
     Caller,
@@ -25,7 +26,7 @@ pub(super) enum Carrier {
 /// What a request said of its client.
 #[derive(Default)]
 pub(crate) struct Origin {
-    pub(super) carrier: Carrier,
+    carrier: Carrier,
     pub(super) has_bearer: bool,
     address: [u8; 16],
     address_len: u8,
@@ -39,6 +40,11 @@ impl Origin {
 
     pub(crate) fn uses_cookie(&self) -> bool {
         self.carrier == Carrier::Cookie
+    }
+
+    #[inline(always)]
+    pub(super) fn uses_header(&self) -> bool {
+        TOKEN_HEADER.is_used() && self.carrier == Carrier::Header
     }
 
     pub(crate) fn client(&self) -> Client<'_> {
@@ -88,7 +94,7 @@ impl HttpRules {
         peer: Option<IpAddr>,
     ) -> Box<State> {
         let mut state = Box::<State>::default();
-        let by_header = self.transport == Transport::Header;
+        let by_header = self.transport() == Transport::Header;
         state.origin.carrier = if by_header { Carrier::Header } else { Carrier::Cookie };
         let mut forwarded = Vec::new();
         for (name, value) in headers {
@@ -108,7 +114,7 @@ impl HttpRules {
                     state.origin.has_bearer = true;
                     state.offer(token.trim_ascii(), Purpose::Access);
                 }
-            } else if self.transport != Transport::Cookie && is(&self.header_name) {
+            } else if self.transport() != Transport::Cookie && is(&self.header_name) {
                 // A script can read the answer's header, so it must not get the cookie's session.
                 if core::mem::replace(&mut state.origin.carrier, Carrier::Header) == Carrier::Cookie
                 {
@@ -117,7 +123,7 @@ impl HttpRules {
                 for token in value.split(|byte| *byte == b',') {
                     state.offer(token.trim_ascii(), Purpose::Session);
                 }
-            } else if self.trusted_proxies > 0 && is("x-forwarded-for") {
+            } else if self.trusted_proxies() > 0 && is("x-forwarded-for") {
                 forwarded.push(value);
             }
         }
@@ -129,9 +135,9 @@ impl HttpRules {
 
     /// Each proxy appends the address that it saw. Whatever is left of ours, the client wrote.
     fn forwarded_address(&self, lines: &[&[u8]]) -> Option<IpAddr> {
+        let ours = self.trusted_proxies().checked_sub(1)?;
         let mut hops = lines.iter().rev().flat_map(|line| line.rsplit(|byte| *byte == b','));
-        let text =
-            str::from_utf8(hops.nth(self.trusted_proxies.checked_sub(1)?)?.trim_ascii()).ok()?;
+        let text = str::from_utf8(hops.nth(ours)?.trim_ascii()).ok()?;
         text.parse().or_else(|_| text.parse().map(|address: SocketAddr| address.ip())).ok()
     }
 }

@@ -1,14 +1,13 @@
 use alloc::borrow::Cow;
 use alloc::string::String;
 use core::fmt;
-use core::time::Duration;
 
 use futures_util::FutureExt;
 
-use super::request::Carrier;
 use crate::node::Node;
-use crate::session::{Outbox, Pending, State};
+use crate::session::{Outbox, State};
 use crate::store::Store;
+use crate::time::Span;
 use crate::token::{Source, push_token};
 use crate::{Error, Platform, Session, Transport};
 
@@ -72,7 +71,7 @@ impl<P: Platform, S: Store> Session<P, S> {
     pub async fn respond(&self, status: u16) -> Reply {
         let (node, state) = (self.node(), &mut *self.0.borrow().await);
         node.discard_after(status, state);
-        let error = node.commit(state).await.err();
+        let error = node.commit(state).await.err().map(Error::from);
         Reply { error, ..node.reply(state) }
     }
 
@@ -80,9 +79,9 @@ impl<P: Platform, S: Store> Session<P, S> {
     #[inline]
     pub fn try_respond(&self, status: u16) -> Option<Reply> {
         let node = self.node();
-        let unchanged = self.0.in_place(|state| {
-            node.discard_after(status, state);
-            (state.pending.is_empty() && !node.owes_token(state)).then(|| node.reply(state))
+        let unchanged = self.0.view().and_then(|mut state| {
+            node.discard_after(status, &mut state);
+            (state.pending.is_empty() && !node.owes_token(&state)).then(|| node.reply(&mut state))
         });
         // With no store, a commit waits only before it has begun, and so can be given up.
         if unchanged.is_some() || node.policy.has_store {
@@ -97,7 +96,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         // The store may be what failed, so renewing the token could take a second timeout.
         state.answered |= status >= 500;
         if status >= 500 && !self.policy.commit_on_server_error {
-            state.pending = Pending::default();
+            state.pending.reset();
         }
     }
 
@@ -105,17 +104,17 @@ impl<P: Platform, S: Store> Node<P, S> {
         (state.committed, state.answered) = (true, true);
         // What could not be stored has been answered with an error.
         if !state.pending.is_empty() {
-            state.pending = Pending::default();
+            state.pending.reset();
         }
         let token = match core::mem::take(&mut state.outbox) {
             Outbox::Nothing => None,
             Outbox::Token => self.token_header(state),
-            Outbox::Removal if state.origin.carrier == Carrier::Header => Some(Header::Token {
-                name: self.policy.http.header_name.clone(),
+            Outbox::Removal if state.origin.uses_header() => Some(Header::Token {
+                name: String::from(&*self.policy.http.header_name),
                 token: String::new(),
             }),
             Outbox::Removal => {
-                Some(Header::SetCookie(self.policy.http.cookie.set(|_| {}, Some(Duration::ZERO))))
+                Some(Header::SetCookie(self.policy.http.cookie.set(|_| {}, Some(Span::ZERO))))
             }
         };
         Reply { error: None, vary: state.used.then(|| self.vary(state)), token }
@@ -128,12 +127,12 @@ impl<P: Platform, S: Store> Node<P, S> {
             claim.source = Source::HandedOut;
         }
         let push = |out: &mut String| push_token(out, &claim.parts(), policy.route.as_deref());
-        if state.origin.carrier == Carrier::Header {
+        if state.origin.uses_header() {
             let mut token = String::new();
             push(&mut token);
-            return Some(Header::Token { name: policy.http.header_name.clone(), token });
+            return Some(Header::Token { name: String::from(&*policy.http.header_name), token });
         }
-        let until_the_end = || policy.end_of_life(&session.meta()).since(self.platform.now());
+        let until_the_end = || policy.end_of_life(&session.meta()).after(self.platform.now());
         let max_age = session.outline.remembered.then(until_the_end).or(policy.http.cookie.max_age);
         Some(Header::SetCookie(policy.http.cookie.set(push, max_age)))
     }
@@ -141,9 +140,9 @@ impl<P: Platform, S: Store> Node<P, S> {
     /// Names whatever could carry a session token, for a cache must tell its absence too.
     fn vary(&self, state: &State) -> Cow<'static, str> {
         let http = &self.policy.http;
-        let mut vary = match http.transport {
+        let mut vary = match http.transport() {
             Transport::Cookie => Cow::Borrowed("Cookie"),
-            Transport::Header => Cow::Owned(http.header_name.clone()),
+            Transport::Header => http.header_name.clone(),
             Transport::Either => Cow::Owned(String::from("Cookie, ") + &http.header_name),
         };
         if state.origin.has_bearer {

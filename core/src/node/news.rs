@@ -1,13 +1,13 @@
 //! Turns what was committed into statistics, events and announcements.
 
 use super::Node;
-use super::turn::Tally;
 use super::write::News;
 use crate::cache::Slot;
 use crate::events::Grave;
 use crate::record::{Snapshot, Stage};
+use crate::stats::{Counter, Tally};
 use crate::store::Store;
-use crate::{Announcement, Event, EventKind, Id, Milestone, Platform, Reason};
+use crate::{Announcement, Event, EventKind, Id, Milestone, Platform, Reason, Timestamp};
 
 impl<P: Platform, S: Store> Node<P, S> {
     pub(super) fn changed(
@@ -21,19 +21,16 @@ impl<P: Platform, S: Store> Node<P, S> {
         let was = before.as_ref().map(|before| before.outline.stage);
         let created = was.is_none();
         let promoted = was == Some(Stage::New) && after.outline.stage == Stage::Normal;
-        tally.created |= created;
-        tally.promoted |= promoted;
-        let all = self.policy.announce_all;
-        let milestones = [
-            (created && all, Milestone::Created),
-            (promoted && all, Milestone::Promoted),
-            (news.logged_in && all, Milestone::LoggedIn),
-            (news.rotated && !created, Milestone::Rotated),
-            (news.limited && !created, Milestone::Limited),
-        ];
-        for (_, milestone) in milestones.into_iter().filter(|(reached, _)| *reached) {
-            self.announce(id, milestone);
+        if created || promoted {
+            tally.note(if created { Counter::Created } else { Counter::Promoted });
         }
+        let all = self.policy.announce_all;
+        let announce = |reached: bool, milestone| reached.then(|| self.announce(id, milestone));
+        announce(created && all, Milestone::Created);
+        announce(promoted && all, Milestone::Promoted);
+        announce(news.logged_in && all, Milestone::LoggedIn);
+        announce(news.rotated && !created, Milestone::Rotated);
+        announce(news.limited && !created, Milestone::Limited);
         if self.inboxes.has_listeners() {
             let steps = [
                 created.then_some(EventKind::Created),
@@ -75,10 +72,31 @@ impl<P: Platform, S: Store> Node<P, S> {
         }
     }
 
-    pub(super) fn tell(&self, id: Id, kind: EventKind, session: &Snapshot) {
+    pub(super) fn tell(&self, id: Id, kind: fn() -> EventKind, session: &Snapshot) {
         if self.inboxes.has_listeners() && session.outline.stage.is_open() {
-            let event = Event { kind, session: self.info(id, session.clone()), before: None };
+            let event =
+                Event { kind: kind(), session: self.info(id, session.clone()), before: None };
             self.post(event, None, session.weight());
+        }
+    }
+
+    pub(super) fn ended(
+        &self,
+        id: Id,
+        last: Snapshot,
+        reason: Reason,
+        grave: Option<Grave>,
+        now: Timestamp,
+    ) {
+        if !last.outline.stage.is_open() {
+            return;
+        }
+        let meta = last.meta();
+        let end = now.min(self.policy.deadline(&meta, last.accessed(), last.stored));
+        self.cache.shard(Slot::session(id)).counts.add_end(reason, end.after(meta.created));
+        self.announce(id, Milestone::Ended(reason));
+        if self.policy.deliver_events() {
+            self.destroyed(id, last, reason, false, grave);
         }
     }
 
@@ -100,7 +118,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         let slot = Slot::session(event.session.id());
         let dropped = self.inboxes.post(event, grave, weight, self.platform.now());
         if dropped > 0 {
-            self.count(slot, |stats| stats.events_dropped += dropped);
+            self.cache.shard(slot).counts.add(Counter::EventsDropped, dropped);
         }
     }
 

@@ -1,15 +1,15 @@
 //! The next state of a session's record, while it is being worked out.
 
-use core::time::Duration;
-
 use super::Draft;
 use super::write::News;
+use crate::error::Fault;
 use crate::lifecycle::Rotation;
 use crate::record::{self, Changes, Client, LocalChanges, Meta, Phase, Snapshot, Table};
 use crate::settings::Policy;
 use crate::store::Urgency;
+use crate::time::Span;
 use crate::token::{Claim, Purpose, Salt};
-use crate::{Error, Limits, Result, Timestamp};
+use crate::{Error, Limits, Timestamp};
 
 pub(crate) struct Revision<'a> {
     pub(crate) meta: Meta<'a>,
@@ -25,10 +25,8 @@ pub(crate) struct Revision<'a> {
 
 impl Policy {
     /// How long the store must keep a record after its end, so that its event is not lost.
-    pub(super) fn retention(&self) -> Duration {
-        self.orphan_age
-            .saturating_add(self.lease)
-            .saturating_add(self.grace_period.saturating_mul(3))
+    pub(super) fn retention(&self) -> Span {
+        self.orphan_age + self.lease + self.grace_period + self.grace_period + self.grace_period
     }
 }
 
@@ -55,7 +53,7 @@ impl<'a> Revision<'a> {
         claim: &Claim,
         base: Option<&'a Snapshot>,
         now: Timestamp,
-    ) -> Result<Self> {
+    ) -> Result<Self, Fault> {
         let base = base.ok_or(Error::Ended)?;
         let mut revision = Self::of(policy, base, now);
         revision.meta.admits(claim)?;
@@ -140,11 +138,11 @@ impl<'a> Revision<'a> {
         &mut self,
         changes: &Changes,
         locals: &LocalChanges,
-    ) -> Result<Draft> {
+    ) -> Result<Draft, Fault> {
         let limit = self.policy.max_session_size.max(self.table().size());
         let draft = self.encode(changes, locals);
         // Other requests may have added to the session since each insert was measured.
-        Error::check_size("the session's bytes", draft.outline.table_size(&draft.data), limit)?;
+        Error::check_size("the session's bytes", draft.snapshot.table().size(), limit)?;
         Ok(draft)
     }
 
@@ -155,17 +153,16 @@ impl<'a> Revision<'a> {
     fn encode(&mut self, changes: &Changes, locals: &LocalChanges) -> Draft {
         let policy = self.policy;
         self.meta.previous.take_if(|previous| self.now >= previous.until);
-        let (data, outline) = record::encode_session(&self.meta, self.base, changes);
-        let stored = policy.stores(outline.rank, self.base);
-        let remaining = || policy.end_of_life(&self.meta).since(self.now);
+        let mut snapshot = record::encode_session(&self.meta, self.base, changes);
+        snapshot.record.accessed = self.accessed;
+        snapshot.locals = locals.laid_over(self.base.and_then(Snapshot::locals));
+        let stored = policy.stores(snapshot.outline.rank, self.base);
+        let remaining = || policy.end_of_life(&self.meta).after(self.now);
         Draft {
-            data,
-            outline,
-            locals: locals.laid_over(self.base.and_then(|base| base.locals.as_ref())),
-            accessed: self.accessed,
+            snapshot,
             due: policy.due(&self.meta, self.accessed, stored),
             keeps_times: !self.retimed,
-            forget_after: policy.has_store.then(|| remaining().saturating_add(policy.retention())),
+            forget_after: stored.then(|| remaining() + policy.retention()),
             urgency: self.urgency,
             news: self.news,
         }

@@ -1,25 +1,31 @@
 //! A turn: this node's exclusive use of one record, and the reads that it makes.
 
-use alloc::boxed::Box;
 use core::future::poll_fn;
-use core::pin::{Pin, pin};
-use core::task::Poll;
-use core::time::Duration;
+use core::pin::pin;
+use core::task::{Poll, Waker};
 
 use portable_atomic::Ordering::Relaxed;
 
-use super::{Action, Node};
+use super::{Action, Call, Node};
 use crate::cache::{Row, Shard, Slot, Ticket};
+use crate::error::Fault;
+use crate::linkage::detour;
 use crate::record::{Snapshot, Stage, Unreadable};
+use crate::settings::Policy;
+use crate::stats::{Counter, Tally};
 use crate::store::{
     Expect, Failure, Kind, Known, Loaded, Record, Store, Swap, Swapped, Touch, Urgency, Version,
 };
-use crate::{Error, EventKind, Incident, Platform, Result, Timestamp};
+use crate::time::Span;
+use crate::{Error, EventKind, Incident, Platform, Rng, Timestamp};
 
+/// A place in a record's queue. [`wait`](Self::wait), `read` and `decide` wait for it to come up.
 pub(crate) struct Turn<'a, P: Platform, S> {
     pub(super) node: &'a Node<P, S>,
     pub(super) slot: Slot,
-    ticket: Ticket,
+    /// `None` if the queue was full.
+    ticket: Option<Ticket>,
+    begun: bool,
     /// When the caller asked for the turn.
     pub(crate) arrived: Timestamp,
     /// When the turn began.
@@ -30,79 +36,90 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     pub(super) current: bool,
     /// Whether the cache has a row for the record, which is then kept equal to `held`.
     pub(super) cached: bool,
-    /// Whether that row was in doubt when the turn began.
+    /// Whether the store has a corrupt record, of which nothing is held.
+    pub(super) corrupt: bool,
+    /// Whether the cached row was in doubt when the turn began.
     was_suspect: bool,
     /// Whether the store's latest answer in this turn was a good one.
-    pub(super) confirmed: bool,
+    confirmed: bool,
     /// How many of the node's calls had failed by that answer.
     failures: usize,
     /// Whether a swap has been sent whose outcome is not known.
     pub(super) in_doubt: bool,
     /// How long the next store call may take.
-    budget: Duration,
-    pub(super) conflicts: u32,
+    budget: Span,
+    conflicts: u32,
     pub(super) tally: Tally,
 }
 
-/// What most turns add to the statistics. It waits for the lock that ends the turn.
-#[derive(Default)]
-pub(super) struct Tally {
-    pub(super) hit: bool,
-    pub(super) missed: bool,
-    pub(super) created: bool,
-    pub(super) promoted: bool,
+/// All that a plan may know.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub(crate) held: Option<&'a Snapshot>,
+    /// Whether the record is known not to exist. `held` may be a copy, or a guess.
+    pub(crate) absent: bool,
+    pub(crate) now: Timestamp,
+    pub(crate) policy: &'a Policy,
+    pub(crate) rng: &'a dyn Rng,
 }
 
+/// Says what to do with a record. It is `dyn` so that deciding is compiled once.
+type Plan<'a> = dyn FnMut(&Scene<'_>) -> Result<Action, Fault> + Send + 'a;
+
 impl<P: Platform, S: Store> Node<P, S> {
-    pub(crate) async fn turn(&self, slot: Slot) -> Result<Turn<'_, P, S>> {
+    pub(crate) fn turn(&self, slot: Slot) -> Turn<'_, P, S> {
         let arrived = self.platform.now();
-        let mut turn = {
-            let mut shard = self.cache.shard(slot);
-            let mut turn = Turn {
-                node: self,
-                slot,
-                ticket: shard.join(slot).ok_or(Error::Busy)?,
-                arrived,
-                now: arrived,
-                held: None,
-                current: false,
-                cached: false,
-                was_suspect: false,
-                confirmed: false,
-                failures: 0,
-                in_doubt: false,
-                budget: self.policy.store_timeout,
-                conflicts: 0,
-                tally: Tally::default(),
-            };
-            if turn.ticket == 0 {
-                turn.begin(&mut shard, false);
-                return Ok(turn);
-            }
-            turn
+        let mut shard = self.cache.shard(slot);
+        let mut turn = Turn {
+            node: self,
+            slot,
+            ticket: shard.queues.join(&slot),
+            begun: false,
+            arrived,
+            now: arrived,
+            held: None,
+            current: !self.policy.has_store,
+            cached: false,
+            corrupt: false,
+            was_suspect: false,
+            confirmed: false,
+            failures: 0,
+            in_doubt: false,
+            budget: self.policy.store_timeout,
+            conflicts: 0,
+            tally: Tally::default(),
         };
-        let progress = poll_fn(|cx| {
-            let mut shard = self.cache.shard(slot);
-            let Some(handover) = shard.poll(slot, turn.ticket, cx.waker()) else {
-                return Poll::Pending;
-            };
-            turn.begin(&mut shard, handover.confirmed);
-            Poll::Ready(handover.progress)
-        })
-        .await;
-        // A wait behind a silent store counts against the timeout. One behind a working store does not.
-        turn.now = self.platform.now();
-        turn.budget = turn.budget.saturating_sub(turn.now.since(arrived.max(progress)));
-        Ok(turn)
+        if turn.ticket == Some(0) {
+            turn.begin(&mut shard, false);
+        }
+        turn
     }
 }
 
 impl<P: Platform, S: Store> Turn<'_, P, S> {
+    pub(crate) fn wait(&mut self) -> impl Future<Output = Result<(), Fault>> {
+        poll_fn(|cx| if self.begun { Poll::Ready(Ok(())) } else { self.poll_begin(cx.waker()) })
+    }
+
+    fn poll_begin(&mut self, waker: &Waker) -> Poll<Result<(), Fault>> {
+        let (node, ticket) = (self.node, self.ticket.ok_or(Error::Busy)?);
+        let mut shard = node.cache.shard(self.slot);
+        let Some(handover) = shard.queues.poll(&self.slot, ticket, waker) else {
+            return Poll::Pending;
+        };
+        self.begin(&mut shard, handover.confirmed);
+        drop(shard);
+        // A wait behind a silent store counts against the timeout. One behind a working store does not.
+        self.now = node.platform.now();
+        self.budget = self.budget - self.now.after(self.arrived.max(handover.progress));
+        Poll::Ready(Ok(()))
+    }
+
     fn begin(&mut self, shard: &mut Shard, confirmed: bool) {
         let policy = &self.node.policy;
-        self.current = !policy.has_store;
+        self.begun = true;
         if let Some(Row { snapshot, suspect, .. }) = shard.get(self.slot) {
-            self.current = !snapshot.stored || (!*suspect && (confirmed || !policy.cluster));
+            self.current = !snapshot.stored || (!*suspect && (confirmed || !policy.cluster()));
             self.held = Some(snapshot.clone());
             (self.cached, self.was_suspect) = (true, *suspect);
         }
@@ -112,13 +129,13 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         self.held.as_ref()
     }
 
-    pub(crate) fn into_held(mut self) -> Option<Snapshot> {
+    pub(crate) fn take_held(&mut self) -> Option<Snapshot> {
         self.held.take()
     }
 
     /// Spares a load where the caller has a copy and the cache has none. A swap will check it.
     pub(crate) fn assume(&mut self, copy: &Snapshot) {
-        if !self.current && self.held.is_none() && copy.stored {
+        if !self.cached && copy.stored {
             self.held = Some(Snapshot { locals: None, ..copy.clone() });
         }
     }
@@ -131,41 +148,53 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     /// Asks `plan` what to do with the record and does it, asking again if the record was different.
     ///
     /// A write checks itself, so it may be planned on a copy. An error, or a plan to do nothing,
-    /// stands only if it was made on a current record.
-    pub(crate) async fn decide<R>(
+    /// stands only if it was made on a current record. What stands is the plan's last answer.
+    pub(crate) fn decide<'t>(
+        &'t mut self,
+        plan: &'t mut Plan<'_>,
+    ) -> impl Future<Output = Result<(), Fault>> {
+        self.decide_by(plan)
+    }
+
+    /// [`decide`](Self::decide), for a plan with the application's code in it, which may not be `Send`.
+    pub(crate) async fn decide_by(
         &mut self,
-        mut plan: impl FnMut(Option<&Snapshot>, Timestamp) -> Result<(Action, R)>,
-    ) -> Result<R> {
+        mut plan: impl FnMut(&Scene<'_>) -> Result<Action, Fault>,
+    ) -> Result<(), Fault> {
+        self.wait().await?;
         loop {
-            match plan(self.held.as_ref(), self.now) {
-                Ok((action, outcome)) if self.current || action.checks_itself() => {
-                    if self.act(action).await? {
-                        return Ok(outcome);
-                    }
-                }
-                Err(error) if self.current => return Err(error),
-                _ => Box::pin(self.load(None)).await?,
+            let planned = plan(&Scene {
+                held: self.held.as_ref(),
+                absent: self.current && self.held.is_none() && !self.corrupt,
+                now: self.now,
+                policy: &self.node.policy,
+                rng: &self.node.platform,
+            });
+            if self.follow(planned).await? {
+                return Ok(());
             }
         }
     }
 
-    /// The record as it is.
-    pub(crate) async fn read(&mut self) -> Result<Option<&Snapshot>> {
-        if !self.current {
-            Box::pin(self.load(None)).await?;
-        }
-        Ok(self.held.as_ref())
+    /// Waits for the turn, and makes `held` current.
+    pub(crate) async fn read(&mut self) -> Result<(), Fault> {
+        self.wait().await?;
+        while !self.follow(Ok(Action::Keep)).await? {}
+        Ok(())
     }
 
     /// Checks `held` against the store, and touches the record if it is unchanged.
-    pub(super) async fn load(&mut self, mut touch: Option<Timestamp>) -> Result<()> {
+    pub(super) async fn load(
+        &mut self,
+        store: &S,
+        mut touch: Option<Timestamp>,
+    ) -> Result<(), Fault> {
         let (node, key) = (self.node, self.node.key(self.slot));
-        let Some(store) = &node.store else { return Ok(()) };
         loop {
             let known =
                 self.held.as_ref().map(|held| Known { version: held.record.version, touch });
-            let found = match self.call(Failure::Unavailable, pin!(store.load(&key, known))).await?
-            {
+            let call = node.within(self.spend(), pin!(store.load(&key, known))).await;
+            let found = match self.answer(call, Failure::Unavailable)? {
                 Loaded::Unchanged { accessed } => {
                     self.note_access(accessed);
                     return Ok(());
@@ -174,70 +203,68 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
                 Loaded::Missing => None,
             };
             let version = found.as_ref().map(|record| record.version);
-            let (false, Some(version)) = (self.adopt(found)?, version) else { return Ok(()) };
+            self.adopt(found)?;
+            let Some(version) = version.filter(|_| self.corrupt) else { return Ok(()) };
 
-            if Box::pin(self.remove_corrupt(store, version)).await? {
+            node.count(self.slot, Counter::Corrupt);
+            self.current = true;
+            if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
                 return Ok(());
             }
+            if let Swapped::Applied = detour(self.purge(store, version)).await? {
+                self.corrupt = false;
+                node.platform.report(Incident::Corrupt(self.slot.id));
+                return Ok(());
+            }
+            self.count_conflict()?;
             touch = None;
         }
     }
 
-    /// Returns false if the record has changed since it was found corrupt.
-    async fn remove_corrupt(&mut self, store: &S, version: Version) -> Result<bool> {
-        let node = self.node;
-        node.count(self.slot, |stats| stats.corrupt += 1);
-        self.current = true;
-        if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
-            return Ok(true);
-        }
-        match self.purge(store, version).await? {
-            Swapped::Applied => node.platform.report(Incident::Corrupt(self.slot.id)),
-            Swapped::Conflict(_) => return self.count_conflict().map(|()| false),
-        }
-        Ok(true)
+    /// Deletes one version of the record from the store, with no copy of it in hand.
+    pub(super) fn purge(
+        &mut self,
+        store: &S,
+        version: Version,
+    ) -> impl Future<Output = Result<Swapped, Fault>> {
+        let expect = Expect::Version(version);
+        self.send(store, Swap { expect, put: None, urgency: Urgency::Cleanup })
     }
 
-    /// Deletes one version of the record from the store, with no copy of it in hand.
-    pub(super) async fn purge(&mut self, store: &S, version: Version) -> Result<Swapped> {
-        let (key, expect) = (self.node.key(self.slot), Expect::Version(version));
-        let removal = Swap { expect, put: None, urgency: Urgency::Cleanup };
-        Ok(self.call(Failure::Indeterminate, pin!(store.swap(&key, removal))).await?)
+    pub(super) async fn send(&mut self, store: &S, swap: Swap) -> Result<Swapped, Fault> {
+        let (node, key) = (self.node, self.node.key(self.slot));
+        let call = node.within(self.spend(), pin!(store.swap(&key, swap))).await;
+        self.answer(call, Failure::Indeterminate)
     }
 
     /// Moves the record's times forward. If it has changed meanwhile, `held` is no longer current.
-    pub(super) async fn touch(
-        &mut self,
-        accessed: Option<Timestamp>,
-        due: Option<Timestamp>,
-    ) -> Result<()> {
-        let Some(held) = &self.held else { return Ok(()) };
-        if let Some(store) = self.node.store.as_ref().filter(|_| held.stored) {
-            let (key, touch) =
-                (self.node.key(self.slot), Touch { version: held.record.version, accessed, due });
-            if !self.call(Failure::Unavailable, pin!(store.touch(&key, touch))).await? {
-                (self.current, self.confirmed) = (false, false);
-                return self.count_conflict();
-            }
+    pub(super) async fn touch(&mut self, store: &S, touch: Touch) -> Result<(), Fault> {
+        let (node, key) = (self.node, self.node.key(self.slot));
+        let call = node.within(self.spend(), pin!(store.touch(&key, touch))).await;
+        if self.answer(call, Failure::Unavailable)? {
+            self.note_access(touch.accessed.unwrap_or_default());
+            return Ok(());
         }
-        self.note_access(accessed.unwrap_or_default());
-        Ok(())
+        (self.current, self.confirmed) = (false, false);
+        self.count_conflict()
     }
 
-    pub(super) async fn call<T>(
-        &mut self,
-        unanswered: Failure,
-        call: Pin<&mut impl Future<Output = Result<T, crate::store::StoreError>>>,
-    ) -> Result<T, crate::store::StoreError> {
+    /// How long the call that is about to be made may take.
+    fn spend(&mut self) -> Span {
         self.confirmed = false;
-        let answer = self.node.call(self.slot, self.budget, unanswered, call).await?;
-        (self.confirmed, self.budget) = (true, self.node.policy.store_timeout);
-        self.failures = self.node.failures.load(Relaxed);
-        Ok(answer)
+        self.budget
+    }
+
+    fn answer<T>(&mut self, call: Call<T>, unanswered: Failure) -> Result<T, Fault> {
+        if matches!(call, Ok(Ok(_))) {
+            (self.confirmed, self.budget) = (true, self.node.policy.store_timeout);
+            self.failures = self.node.failures.load(Relaxed);
+        }
+        self.node.answer(self.slot, call, unanswered)
     }
 
     /// Records that `held` is current, and was last used no earlier than `accessed`.
-    fn note_access(&mut self, accessed: Timestamp) {
+    pub(super) fn note_access(&mut self, accessed: Timestamp) {
         self.current = true;
         let Some(held) = &mut self.held else { return };
         if accessed <= held.accessed() && !self.was_suspect {
@@ -250,18 +277,19 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
         }
     }
 
-    /// Takes what the store says is there. Returns false, and holds nothing, if that is corrupt.
-    pub(super) fn adopt(&mut self, found: Option<Record>) -> Result<bool> {
+    /// Takes what the store says is there.
+    pub(super) fn adopt(&mut self, found: Option<Record>) -> Result<(), Fault> {
         let locals = self.held.take().and_then(|held| held.locals);
         let checked = found.map(|record| Snapshot::check(self.slot.kind, record)).transpose();
         self.current = checked.is_ok();
+        self.corrupt = matches!(checked, Err(Unreadable::Corrupt));
         let readable = match checked {
             Ok(found) => {
                 self.held = found.map(|found| Snapshot { locals, ..found });
-                Ok(true)
+                Ok(())
             }
-            Err(Unreadable::Corrupt) => Ok(false),
-            Err(Unreadable::Newer) => Err(Error::NewerFormat(self.slot.id)),
+            Err(Unreadable::Corrupt) => Ok(()),
+            Err(Unreadable::Newer) => Err(Error::NewerFormat(self.slot.id).into()),
         };
         if self.cached {
             self.mirror(None);
@@ -271,11 +299,12 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
 
     /// Caches the session, which a client has now shown that it holds.
     pub(super) fn keep(&mut self) {
-        if !self.cached
+        if self.node.store.is_some()
+            && !self.cached
             && self.mirror(None)
             && let Some(held) = &self.held
         {
-            self.node.tell(self.slot.id, EventKind::Loaded, held);
+            self.node.tell(self.slot.id, || EventKind::Loaded, held);
         }
     }
 
@@ -307,35 +336,32 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     }
 
     /// Every conflict means that another node got on, so there is no pause, only a limit.
-    pub(crate) fn count_conflict(&mut self) -> Result<()> {
+    pub(crate) fn count_conflict(&mut self) -> Result<(), Fault> {
         const MAX_CONFLICTS: u32 = 10_000;
-        self.node.count(self.slot, |stats| stats.conflicts += 1);
+        self.node.count(self.slot, Counter::Conflicts);
         self.conflicts += 1;
         let overdue = self.node.platform.now() > self.now + self.node.policy.store_timeout;
         // One slow step, such as a login's count of many seats, does not make a crowd.
         let crowded = self.conflicts > MAX_CONFLICTS || (overdue && self.conflicts > 16);
-        if crowded { Err(Error::Busy) } else { Ok(()) }
+        if crowded { Err(Error::Busy.into()) } else { Ok(()) }
     }
 }
 
 impl<P: Platform, S> Drop for Turn<'_, P, S> {
     fn drop(&mut self) {
+        let Some(ticket) = self.ticket else { return };
         let mut shard = self.node.cache.shard(self.slot);
         if self.in_doubt
             && let Some(row) = shard.get(self.slot)
         {
             (row.suspect, row.snapshot.stored) = (true, true);
         }
-        let (stats, tally) = (&mut shard.stats, &self.tally);
-        stats.cache_hits += u64::from(tally.hit);
-        stats.cache_misses += u64::from(tally.missed);
-        stats.created += u64::from(tally.created);
-        stats.promoted += u64::from(tally.promoted);
+        shard.counts.absorb(&self.tally);
         // The holder may have spent the time since on other records, waiting for a silent store.
         let confirmed =
             self.confirmed && self.current && self.failures == self.node.failures.load(Relaxed);
-        let next =
-            shard.leave(self.slot, self.ticket, || confirmed.then(|| self.node.platform.now()));
+        let confirmed_at = || confirmed.then(|| self.node.platform.now());
+        let next = shard.queues.leave(&self.slot, ticket, confirmed_at);
         drop(shard);
         if let Some(next) = next {
             next.wake();

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::any::Any;
 
 use crate::Arc;
+use crate::linkage::LOCALS;
 use crate::store::Data;
 
 #[derive(Clone)]
@@ -16,6 +17,7 @@ pub(crate) enum Local {
 
 impl Local {
     pub(crate) fn new(value: impl Any + Send + Sync) -> Self {
+        LOCALS.ask_if(true);
         // By way of a box, because the `Arc` of targets without atomics does not coerce.
         Self::Value(Arc::from(Box::new(value) as Box<dyn Any + Send + Sync>))
     }
@@ -52,15 +54,20 @@ impl<T> Default for Named<T> {
 }
 
 impl<T> Named<T> {
+    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        !LOCALS.is_used() || self.0.is_empty()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &T)> {
         self.0.iter().map(|(name, value)| (&**name, value))
     }
 
+    #[inline(always)]
     pub(crate) fn get(&self, name: &str) -> Option<&T> {
+        if self.is_empty() {
+            return None;
+        }
         self.find(name).ok().map(|at| &self.0[at].1)
     }
 
@@ -90,10 +97,12 @@ impl Locals {
 }
 
 impl LocalChanges {
+    #[inline(always)]
     pub(crate) fn laid_over(&self, base: Option<&Arc<Locals>>) -> Option<Arc<Locals>> {
-        if self.is_empty() {
-            return base.cloned();
-        }
+        if self.is_empty() { base.cloned() } else { self.applied_to(base) }
+    }
+
+    fn applied_to(&self, base: Option<&Arc<Locals>>) -> Option<Arc<Locals>> {
         let mut locals = base.map_or_else(Locals::default, |base| Locals::clone(base));
         for (name, change) in self.iter() {
             match change {

@@ -15,7 +15,8 @@ pub(crate) use self::locals::{Local, LocalChanges, Locals};
 pub(crate) use self::meta::{Binding, Client, Mark, Meta, Phase, Previous, Tombstone};
 pub(crate) use self::table::Table;
 use crate::lifecycle::Rank;
-use crate::store::{Data, Kind, Record};
+use crate::linkage::LOCALS;
+use crate::store::{Data, Kind, Record, Version};
 use crate::{Arc, Timestamp};
 
 const FORMAT: u8 = 1;
@@ -68,10 +69,6 @@ impl Outline {
     const OTHER: Self =
         Self { table_at: 0, stage: Stage::NotASession, rank: Rank::Pinned, remembered: false };
 
-    pub(crate) fn table_size(&self, data: &[u8]) -> usize {
-        data.len() - self.table_at as usize
-    }
-
     fn of(meta: &Meta<'_>, table_at: usize) -> Self {
         let stage = match meta.phase {
             Phase::Provisional => Stage::Provisional,
@@ -85,6 +82,12 @@ impl Outline {
 }
 
 impl Snapshot {
+    /// It gets its version, and learns whether it is stored, when it is written.
+    fn unwritten(data: Data, outline: Outline) -> Self {
+        let record = Record { version: Version(0), accessed: Timestamp::default(), data };
+        Self { record, outline, stored: false, locals: None }
+    }
+
     /// Checks a record that comes from the store.
     pub(crate) fn check(kind: Kind, record: Record) -> Result<Self, Unreadable> {
         let body = match record.data.split_first() {
@@ -122,8 +125,13 @@ impl Snapshot {
         self.record.accessed
     }
 
+    #[inline(always)]
+    pub(crate) fn locals(&self) -> Option<&Arc<Locals>> {
+        self.locals.as_ref().filter(|_| LOCALS.is_used())
+    }
+
     pub(crate) fn local(&self, name: &str) -> Option<&Local> {
-        self.locals.as_ref()?.get(name)
+        self.locals()?.get(name)
     }
 
     /// The tagged bytes of an attribute, persistent or not.
@@ -150,7 +158,7 @@ impl Snapshot {
 
     /// The bytes that this counts for against `max_cache_size`.
     pub(crate) fn weight(&self) -> usize {
-        self.record.data.len() + self.locals.as_ref().map_or(0, |locals| locals.weight())
+        self.record.data.len() + self.locals().map_or(0, |locals| locals.weight())
     }
 }
 
@@ -159,7 +167,7 @@ pub(crate) fn encode_session(
     meta: &Meta<'_>,
     base: Option<&Snapshot>,
     changes: &Changes,
-) -> (Data, Outline) {
+) -> Snapshot {
     const USUAL_META: usize = 128;
     let table = base.map(Snapshot::table).unwrap_or_default();
     let mut bytes = Vec::with_capacity(USUAL_META + changes.size());
@@ -174,19 +182,19 @@ pub(crate) fn encode_session(
             table.overwrite(changes, attributes)
         });
         if let Some(data) = data {
-            return (data, outline);
+            return Snapshot::unwritten(data, outline);
         }
     }
     bytes.reserve(table.size() + changes.size());
     table.write_with(changes, &mut bytes);
-    (bytes[..].into(), outline)
+    Snapshot::unwritten(bytes[..].into(), outline)
 }
 
 /// Encodes an account's list or a lease.
-pub(crate) fn encode_other(body: &impl Serialize) -> (Data, Outline) {
+pub(crate) fn encode_other(body: &impl Serialize) -> Snapshot {
     let mut bytes = Vec::new();
     push_body(body, &mut bytes);
-    (bytes[..].into(), Outline::OTHER)
+    Snapshot::unwritten(bytes[..].into(), Outline::OTHER)
 }
 
 fn push_body(body: &impl Serialize, out: &mut Vec<u8>) {

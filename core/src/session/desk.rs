@@ -6,6 +6,8 @@ use core::future::poll_fn;
 use core::ops::{Deref, DerefMut};
 use core::task::{Poll, Waker};
 
+use lock_api::{MappedMutexGuard, MutexGuard};
+
 use super::state::State;
 use crate::node::Node;
 use crate::{Arc, Incident, Lock, Platform};
@@ -21,6 +23,9 @@ struct Drawer {
     waiting: Vec<Waker>,
 }
 
+/// The state where it lies, under its lock.
+pub(crate) type View<'a, P> = MappedMutexGuard<'a, <P as Platform>::Mutex, State>;
+
 /// The state, until this is dropped.
 pub(crate) struct Loan<'a, P: Platform, S> {
     desk: &'a Desk<P, S>,
@@ -32,10 +37,10 @@ impl<P: Platform, S> Desk<P, S> {
         Self { node, drawer: Lock::<P, _>::new(Drawer { state: Some(state), waiting: Vec::new() }) }
     }
 
-    /// Runs `work` on the state where it lies, unless it is on loan.
+    /// `None` while the state is on loan.
     #[inline]
-    pub(crate) fn in_place<R>(&self, work: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
-        self.drawer.lock().state.as_deref_mut().and_then(work)
+    pub(crate) fn view(&self) -> Option<View<'_, P>> {
+        MutexGuard::try_map(self.drawer.lock(), |drawer| drawer.state.as_deref_mut()).ok()
     }
 
     pub(crate) fn borrow(&self) -> impl Future<Output = Loan<'_, P, S>> {
@@ -74,12 +79,25 @@ impl<P: Platform, S> DerefMut for Loan<'_, P, S> {
     }
 }
 
+impl<'a, P: Platform, S> Loan<'a, P, S> {
+    /// Ends the loan, with no moment in which another call could come between.
+    pub(crate) fn into_view(mut self) -> View<'a, P> {
+        self.give_back().expect("a loan has the state until it is dropped")
+    }
+
+    fn give_back(&mut self) -> Option<View<'a, P>> {
+        let state = self.state.take()?;
+        Some(MutexGuard::map(self.desk.drawer.lock(), |drawer| {
+            while let Some(waker) = drawer.waiting.pop() {
+                waker.wake();
+            }
+            &mut **drawer.state.insert(state)
+        }))
+    }
+}
+
 impl<P: Platform, S> Drop for Loan<'_, P, S> {
     fn drop(&mut self) {
-        let mut drawer = self.desk.drawer.lock();
-        drawer.state = self.state.take();
-        while let Some(waker) = drawer.waiting.pop() {
-            waker.wake();
-        }
+        self.give_back();
     }
 }

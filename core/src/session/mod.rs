@@ -8,20 +8,23 @@ use alloc::boxed::Box;
 use core::any::Any;
 use core::fmt;
 use core::future::poll_fn;
-use core::time::Duration;
+use core::pin::pin;
 
 use portable_atomic::Ordering::SeqCst;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::desk::{Desk, Loan};
+use self::desk::{Desk, Loan, View};
 pub(crate) use self::state::{Outbox, Pending, State};
 use crate::cache::Slot;
+use crate::error::Fault;
 use crate::lifecycle::Activity::{self, Active, Passive};
+use crate::linkage::detour;
 use crate::node::{Admission, Node};
 use crate::record::{Local, Snapshot, Stage};
 use crate::settings::Policy;
 use crate::store::{NoStore, Store};
+use crate::time::Span;
 use crate::token::{Purpose, Source};
 use crate::{
     Account, Arc, AttributeName, Error, Id, Limits, LoggedIn, Login, Outage, Platform, Result,
@@ -68,10 +71,8 @@ impl<P: Platform, S: Store> Session<P, S> {
 
     /// The value of an attribute.
     pub async fn get<T: DeserializeOwned>(&self, name: impl AttributeName<T>) -> Result<Option<T>> {
-        self.with(Active, move |state| {
-            value::decode(&name, state.pending.value(state.readable()?, value::name(&name)))
-        })
-        .await
+        let state = self.view(Active).await?;
+        value::decode(&name, state.pending.value(state.readable()?, value::name(&name)))
     }
 
     /// Sets an attribute. If the value is refused, the session is as it was.
@@ -106,11 +107,17 @@ impl<P: Platform, S: Store> Session<P, S> {
         mut change: impl FnMut(Option<T>) -> T,
     ) -> Result<T> {
         let (node, mut state) = (self.node(), self.borrow(Active).await?);
+        let mut new = None;
         node.modify(&mut state, value::name(&name), |old, base, pending| {
-            let new = change(value::decode(&name, old)?);
-            pending.insert(&node.policy, base, &name, &new).map(|()| new)
+            pending.insert(
+                &node.policy,
+                base,
+                &name,
+                new.insert(change(value::decode(&name, old)?)),
+            )
         })
-        .await
+        .await?;
+        Ok(new.expect("a write is planned at least once"))
     }
 
     /// Removes an attribute atomically, so that of all who try, only one gets its value.
@@ -123,14 +130,16 @@ impl<P: Platform, S: Store> Session<P, S> {
         if state.sight.writable().is_err() && !state.has_been_admitted() {
             return Ok(None);
         }
+        let mut taken = None;
         node.modify(&mut state, value::name(&name), |old, base, pending| {
-            let old = value::decode(&name, old)?;
-            if old.is_some() {
+            taken = value::decode(&name, old)?;
+            if taken.is_some() {
                 pending.remove(&node.policy, base, value::name(&name))?;
             }
-            Ok(old)
+            Ok(())
         })
-        .await
+        .await?;
+        Ok(taken)
     }
 
     /// Keeps any value, such as a connection, with the session on this node only.
@@ -147,12 +156,10 @@ impl<P: Platform, S: Store> Session<P, S> {
 
     /// A value that [`insert_local`](Self::insert_local) kept.
     pub async fn get_local<T: Any + Send + Sync>(&self, name: &str) -> Result<Option<Arc<T>>> {
-        self.with(Active, |state| {
-            let committed = state.readable()?.and_then(|session| session.local(name));
-            let local = state.pending.locals.get(name).map_or(committed, Option::as_ref);
-            local.map(|local| local.downcast(name)).transpose()
-        })
-        .await
+        let state = self.view(Active).await?;
+        let committed = state.readable()?.and_then(|session| session.local(name));
+        let local = state.pending.locals.get(name).map_or(committed, Option::as_ref);
+        local.map(|local| local.downcast(name)).transpose()
     }
 
     /// Drops a value that [`insert_local`](Self::insert_local) kept.
@@ -179,17 +186,15 @@ impl<P: Platform, S: Store> Session<P, S> {
 
     /// The account that the session is logged in to.
     pub async fn account(&self) -> Result<Option<Account>> {
-        Ok(self.info().await?.and_then(|info| info.account()))
+        Ok(self.view(Active).await?.readable()?.and_then(Snapshot::account))
     }
 
     /// Whether there is no session yet, or only a new one, which has the short `max_idle_for_new`.
     pub async fn is_new(&self) -> Result<bool> {
-        self.with(Active, |state| {
-            let normal =
-                state.readable()?.is_some_and(|session| session.outline.stage == Stage::Normal);
-            Ok(!normal && !state.pending.promote)
-        })
-        .await
+        let state = self.view(Active).await?;
+        let normal =
+            state.readable()?.is_some_and(|session| session.outline.stage == Stage::Normal);
+        Ok(!normal && !state.pending.promote)
     }
 
     /// `Some` if the store is down and this is a node-local session, as `fallback_after` allows.
@@ -203,7 +208,7 @@ impl<P: Platform, S: Store> Session<P, S> {
     pub async fn start(&self) -> Result<Id> {
         let mut state = self.borrow(Active).await?;
         if state.sight.writable()?.is_none() {
-            Box::pin(self.node().flush(&mut state)).await?;
+            detour(self.node().flush(&mut state)).await?;
         }
         state.claim.map(|claim| claim.id).ok_or(Error::Ended)
     }
@@ -240,7 +245,7 @@ impl<P: Platform, S: Store> Session<P, S> {
             return Err(Error::NeedsSessionToken);
         }
         state.pending.rotate = state.claim.is_some_and(|claim| claim.source != Source::Fresh);
-        if self.is_due(&state) { Box::pin(self.node().flush(&mut state)).await } else { Ok(()) }
+        Ok(self.flush_if_due(&mut state).await?)
     }
 
     /// Binds the session to an account, takes one of its seats and replaces the token.
@@ -249,21 +254,23 @@ impl<P: Platform, S: Store> Session<P, S> {
     /// another account do not. A refusal, [`Error::SeatsTaken`], leaves the session as it was.
     pub async fn login(&self, login: impl Into<Login>) -> Result<LoggedIn> {
         let login = login.into();
-        let mut state = self.borrow(Active).await?;
-        let result = Box::pin(self.node().log_in(&mut state, &login)).await;
-        result.inspect_err(|error| state.heed(error))
+        let work = async move {
+            let mut state = self.borrow(Active).await?;
+            self.node().log_in(&mut state, &login).await.inspect_err(|fault| state.heed(fault))
+        };
+        Ok(Box::pin(work).await?)
     }
 
     /// Ends the session on every node, for good. A later write on this handle starts another.
     #[doc(alias = "flush")]
     pub async fn logout(&self) -> Result<()> {
-        Box::pin(self.node().log_out(&mut *self.0.borrow().await)).await
+        Ok(Box::pin(async { self.node().log_out(&mut *self.0.borrow().await).await }).await?)
     }
 
     /// Issues an access token and a refresh token, for an API client. A session has up to 16 pairs.
     pub async fn issue_tokens(&self, terms: TokenTerms) -> Result<TokenPair> {
         let mut state = self.borrow(Active).await?;
-        Box::pin(self.node().issue_tokens(&mut state, terms)).await
+        Ok(Box::pin(self.node().issue_tokens(&mut state, terms)).await?)
     }
 
     /// Stores the pending changes in one step, laid over whatever other requests have stored.
@@ -288,7 +295,7 @@ impl<P: Platform, S: Store> Session<P, S> {
 
     /// Drops the pending changes.
     pub async fn discard(&self) {
-        self.0.borrow().await.pending = Pending::default();
+        self.0.borrow().await.pending.reset();
     }
 
     /// Completes within a second of this handle losing its session, on any node: by logout,
@@ -297,25 +304,26 @@ impl<P: Platform, S: Store> Session<P, S> {
     /// Waiting does not count as use. An outage of the store does not end the wait.
     pub async fn ended(&self) {
         /// How often to look when nothing would tell of another node's doing, and when it would.
-        const POLL: [Duration; 2] = [Duration::from_millis(750), Duration::from_secs(15)];
+        const POLL: [Span; 2] = [Span(750), Span::seconds(15)];
         let node = self.node();
         let claim = loop {
-            match self.with(Passive, |state| Ok(state.sight.session().and(state.claim))).await {
+            let seen = self.view(Passive).await.map(|state| state.sight.session().and(state.claim));
+            match seen {
                 Ok(Some(claim)) => break claim,
                 Ok(None) => return,
-                Err(_) => node.platform.sleep(POLL[0]).await,
+                Err(_) => node.sleep(POLL[0]).await,
             }
         };
         loop {
             let watch = node.watchers.watch(claim.id);
-            let informed = !node.policy.cluster || node.watchers.listening.load(SeqCst);
-            let wait = match Box::pin(node.admit(&claim, Passive)).await {
+            let informed = !node.policy.cluster() || node.watchers.listening.load(SeqCst);
+            let wait = match Box::pin(node.admit(claim, Passive)).await {
                 Ok(Admission::Granted(_, session)) => POLL[usize::from(informed)]
-                    .min(node.policy.deadline_of(&session).since(node.platform.now())),
+                    .min(node.policy.deadline_of(&session).after(node.platform.now())),
                 Ok(Admission::Refused | Admission::Superseded) => return,
                 Err(_) => POLL[0],
             };
-            node.within(wait, poll_fn(|cx| watch.poll_nudged(cx.waker()))).await;
+            let _ = node.within(wait, pin!(poll_fn(|cx| watch.poll_nudged(cx.waker())))).await;
         }
     }
 
@@ -324,15 +332,13 @@ impl<P: Platform, S: Store> Session<P, S> {
     }
 
     async fn describe(&self, activity: Activity) -> Result<Option<SessionInfo>> {
-        self.with(activity, |state| {
-            let session = state.readable()?.zip(state.claim);
-            Ok(session.map(|(session, claim)| self.node().info(claim.id, session.clone())))
-        })
-        .await
+        let state = self.view(activity).await?;
+        let session = state.readable()?.zip(state.claim);
+        Ok(session.map(|(session, claim)| self.node().info(claim.id, session.clone())))
     }
 
     /// Borrows the state, with its sight up to date.
-    async fn borrow(&self, activity: Activity) -> Result<Loan<'_, P, S>> {
+    async fn borrow(&self, activity: Activity) -> Result<Loan<'_, P, S>, Fault> {
         let mut state = self.0.borrow().await;
         if !self.node().glance(&mut state, activity) {
             Box::pin(self.node().look(&mut state, activity)).await?;
@@ -340,60 +346,46 @@ impl<P: Platform, S: Store> Session<P, S> {
         Ok(state)
     }
 
-    /// Runs `work` on the state, with its sight up to date. Usually that needs no waiting.
+    /// Locks the state, with its sight up to date. Usually that needs no waiting.
     #[inline]
-    async fn with<R>(
-        &self,
-        activity: Activity,
-        work: impl FnOnce(&mut State) -> Result<R>,
-    ) -> Result<R> {
-        let mut work = Some(work);
-        let mut run = |state: &mut State| work.take().map(|work| work(state));
-        match self.0.in_place(|state| self.node().glance(state, activity).then(|| run(state))?) {
-            Some(result) => result,
-            None => run(&mut *Box::pin(self.look(activity)).await?).unwrap_or(Err(Error::Busy)),
+    async fn view(&self, activity: Activity) -> Result<View<'_, P>, Fault> {
+        if let Some(mut state) = self.0.view()
+            && self.node().glance(&mut state, activity)
+        {
+            return Ok(state);
         }
+        Ok(self.borrow(activity).await?.into_view())
     }
 
-    /// Like `borrow`, for a caller that has glanced in vain, and boxes this.
-    async fn look(&self, activity: Activity) -> Result<Loan<'_, P, S>> {
-        let mut state = self.0.borrow().await;
-        self.node().look(&mut state, activity).await.map(|()| state)
-    }
-
-    /// Like `with`, which it does not call: every layer of futures copies the value to insert.
     #[inline]
     async fn change<R>(
         &self,
         edit: impl FnOnce(&Policy, Option<&Snapshot>, &mut Pending) -> Result<R>,
     ) -> Result<R> {
-        let node = self.node();
-        let mut edit = Some(edit);
-        let mut run = |state: &mut State| {
-            let Some(edit) = edit.take() else { return Err(Error::Busy) };
-            edit(&node.policy, state.sight.writable()?, &mut state.pending)
-        };
-        let may_wait = node.policy.write_mode == WriteMode::OnCommit && !node.policy.save_on_create;
-        if may_wait
-            && let Some(result) =
-                self.0.in_place(|state| node.glance(state, Active).then(|| run(state)))
-        {
-            return result;
+        let policy = &self.node().policy;
+        if !policy.writes_early() {
+            let state = &mut *self.view(Active).await?;
+            return edit(policy, state.sight.writable()?, &mut state.pending);
         }
-        let mut state = Box::pin(self.look(Active)).await?;
-        let outcome = run(&mut state)?;
-        if self.is_due(&state) {
-            Box::pin(node.flush(&mut state)).await?;
-        }
-        Ok(outcome)
+        detour(async move {
+            let state = &mut *self.borrow(Active).await?;
+            let outcome = edit(policy, state.sight.writable()?, &mut state.pending)?;
+            self.flush_if_due(state).await?;
+            Ok(outcome)
+        })
+        .await
     }
 
-    /// Whether the settings forbid the pending changes to wait for the commit.
-    fn is_due(&self, state: &State) -> bool {
-        let policy = &self.node().policy;
-        let at_once = policy.write_mode == WriteMode::Immediate
-            || (policy.save_on_create && state.claim.is_none());
-        at_once && !state.pending.is_empty()
+    /// Stores the pending changes if the settings forbid them to wait for the commit.
+    async fn flush_if_due(&self, state: &mut State) -> Result<(), Fault> {
+        let node = self.node();
+        let at_once = node.policy.write_mode == WriteMode::Immediate
+            || (node.policy.save_on_create && state.claim.is_none());
+        if at_once && !state.pending.is_empty() {
+            Box::pin(node.flush(state)).await
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -405,8 +397,8 @@ impl<P: Platform, S> Clone for Session<P, S> {
 
 impl<P: Platform, S> fmt::Debug for Session<P, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let id =
-            self.0.in_place(|state| state.sight.session().and(state.claim).map(|claim| claim.id));
+        let claim = self.0.view().and_then(|state| state.sight.session().and(state.claim));
+        let id = claim.map(|claim| claim.id);
         f.debug_struct("Session").field("id", &id).finish_non_exhaustive()
     }
 }

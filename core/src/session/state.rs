@@ -1,8 +1,9 @@
 //! What a handle knows of its session, and what it has yet to write.
 
+use crate::error::Fault;
 use crate::http::Origin;
 use crate::lifecycle::Activity;
-use crate::node::{Admission, Draft, Revision};
+use crate::node::{Action, Admission, Draft, Revision};
 use crate::record::{Changes, Local, LocalChanges, Snapshot, Table};
 use crate::settings::Policy;
 use crate::token::{Claim, Source};
@@ -67,8 +68,27 @@ impl Pending {
         !self.changes.is_empty() || self.limits.is_some() || self.promote || self.rotate
     }
 
+    pub(crate) fn reset(&mut self) {
+        *self = Self::default();
+    }
+
+    /// The write that these changes come to. What stays on this node needs none.
+    pub(super) fn action(
+        &self,
+        revision: &mut Revision<'_>,
+        held: Option<&Snapshot>,
+    ) -> Result<Action, Fault> {
+        Ok(match held {
+            Some(_) if self.is_empty() => Action::Keep,
+            Some(held) if !self.reaches_store() => {
+                Action::Localize(self.locals.laid_over(held.locals()))
+            }
+            _ => Action::Put(self.finish(revision)?),
+        })
+    }
+
     /// Lays all but the rotation over a revision.
-    pub(crate) fn finish(&self, revision: &mut Revision<'_>) -> Result<Draft> {
+    pub(crate) fn finish(&self, revision: &mut Revision<'_>) -> Result<Draft, Fault> {
         if let Some(limits) = self.limits {
             revision.set_limits(limits);
         }
@@ -170,10 +190,10 @@ impl Sight {
     }
 
     /// The session to write to, or `None` if a write would create one.
-    pub(super) fn writable(&self) -> Result<Option<&Snapshot>> {
+    pub(super) fn writable(&self) -> Result<Option<&Snapshot>, Fault> {
         match self {
-            Self::Superseded => Err(Error::Superseded),
-            Self::Ended => Err(Error::Ended),
+            Self::Superseded => Err(Error::Superseded.into()),
+            Self::Ended => Err(Error::Ended.into()),
             _ => Ok(self.session()),
         }
     }
@@ -182,9 +202,9 @@ impl Sight {
 impl State {
     /// A request that arrives with a superseded token is anonymous, but a handle that had the
     /// session is told.
-    pub(super) fn readable(&self) -> Result<Option<&Snapshot>> {
+    pub(super) fn readable(&self) -> Result<Option<&Snapshot>, Fault> {
         match self.sight {
-            Sight::Superseded if self.has_been_admitted() => Err(Error::Superseded),
+            Sight::Superseded if self.has_been_admitted() => Err(Error::Superseded.into()),
             _ => Ok(self.sight.session()),
         }
     }
@@ -216,7 +236,7 @@ impl State {
     }
 
     pub(super) fn heed(&mut self, error: &Error) {
-        if matches!(error, Error::Ended | Error::Superseded) {
+        if error.is_final() {
             self.withhold_token();
         }
     }

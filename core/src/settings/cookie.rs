@@ -1,3 +1,4 @@
+use alloc::borrow::Cow;
 use alloc::string::String;
 use core::time::Duration;
 
@@ -45,18 +46,21 @@ pub enum SameSite {
 }
 
 impl CookieSettings {
+    #[inline(always)]
     pub(super) fn resolve(self) -> Result<CookieRules, InvalidSetting> {
+        let Self { name, path, domain, .. } = self;
         let secure = !self.allow_http.unwrap_or(false);
         let http_only = self.http_only.unwrap_or(true);
         let partitioned = self.partitioned.unwrap_or(false);
         let same_site = self.same_site.unwrap_or(SameSite::Lax);
 
-        let path = self.path.as_deref().unwrap_or("/");
-        let plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b';');
-        let problem =
-            "must start with `/`, and be at most 1024 ASCII characters with no space or `;`";
-        require(path.starts_with('/') && plain && path.len() <= 1024, "cookie.path", problem)?;
-        let domain = self.domain.as_deref().map(|name| name.strip_prefix('.').unwrap_or(name));
+        if let Some(path) = &path {
+            let plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b';');
+            let problem =
+                "must start with `/`, and be at most 1024 ASCII characters with no space or `;`";
+            require(path.starts_with('/') && plain && path.len() <= 1024, "cookie.path", problem)?;
+        }
+        let domain = domain.as_deref().map(|name| name.strip_prefix('.').unwrap_or(name));
         let problem = "must be a host name such as `example.com`, with no scheme or port";
         require(domain.is_none_or(is_host_name), "cookie.domain", problem)?;
         let needs_https = "needs HTTPS, so it cannot go with `cookie.allow_http`";
@@ -65,28 +69,22 @@ impl CookieSettings {
         let valid = self.max_age.is_none_or(|age| age.as_secs() > 0);
         require(valid, "cookie.max_age", "must be at least 1 second")?;
 
+        let path = path.map_or(Cow::Borrowed("/"), Cow::Owned);
         let host_only = secure && path == "/" && domain.is_none();
-        let name = self.name.unwrap_or_else(|| match (host_only, secure) {
-            (true, _) => "__Host-session".into(),
-            (false, true) => "__Secure-session".into(),
-            (false, false) => "session".into(),
-        });
-        require(is_http_token(&name), "cookie.name", "has a character that no cookie name may")?;
-        // Browsers match these prefixes in any case.
-        let has =
-            |prefix: &str| name.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
-        let problem = "starts with `__Host-`, which needs HTTPS, the path `/` and no domain";
-        require(host_only || !has("__Host-"), "cookie.name", problem)?;
-        let problem = "starts with `__Secure-`, which needs HTTPS";
-        require(secure || !has("__Secure-"), "cookie.name", problem)?;
-        let problem = "has the prefix `Http-`, which needs HTTPS and `cookie.http_only`";
-        let http_prefix = has("__Http-") || has("__Host-Http-");
-        require((secure && http_only) || !http_prefix, "cookie.name", problem)?;
+        let name = match (name, host_only, secure) {
+            (None, true, _) => Cow::Borrowed("__Host-session"),
+            (None, false, true) => Cow::Borrowed("__Secure-session"),
+            (None, false, false) => Cow::Borrowed("session"),
+            (Some(name), ..) => {
+                check_name(&name, host_only, secure, http_only)?;
+                Cow::Owned(name)
+            }
+        };
 
         let flag = |set, text| if set { text } else { "" };
         let attributes = [
             "; Path=",
-            path,
+            &path,
             flag(domain.is_some(), "; Domain="),
             domain.unwrap_or(""),
             flag(secure, "; Secure"),
@@ -98,9 +96,28 @@ impl CookieSettings {
             },
             flag(partitioned, "; Partitioned"),
         ];
-        let attributes = attributes.into_iter().collect();
-        Ok(CookieRules { name, path: path.into(), attributes, max_age: self.max_age })
+        let attributes = attributes.iter().copied().collect();
+        Ok(CookieRules { name, path, attributes, max_age: self.max_age.map(Into::into) })
     }
+}
+
+fn check_name(
+    name: &str,
+    host_only: bool,
+    secure: bool,
+    http_only: bool,
+) -> Result<(), InvalidSetting> {
+    require(is_http_token(name), "cookie.name", "has a character that no cookie name may")?;
+    // Browsers match these prefixes in any case.
+    let has =
+        |prefix: &str| name.get(..prefix.len()).is_some_and(|s| s.eq_ignore_ascii_case(prefix));
+    let problem = "starts with `__Host-`, which needs HTTPS, the path `/` and no domain";
+    require(host_only || !has("__Host-"), "cookie.name", problem)?;
+    let problem = "starts with `__Secure-`, which needs HTTPS";
+    require(secure || !has("__Secure-"), "cookie.name", problem)?;
+    let problem = "has the prefix `Http-`, which needs HTTPS and `cookie.http_only`";
+    let http_prefix = has("__Http-") || has("__Host-Http-");
+    require((secure && http_only) || !http_prefix, "cookie.name", problem)
 }
 
 fn is_host_name(name: &str) -> bool {

@@ -24,11 +24,11 @@ macro_rules! settings {
         $(#[$attribute:meta])*
         pub struct $name:ident {
             $($(#[doc = $doc:literal])* $field:ident: $type:ty $(as $input:ty)? $(= $read:literal)?,)*
-            $(; $($rest:tt)*)?
+            $(; $($(#[$list_attribute:meta])* $list:ident: $list_type:ty,)*)?
         }
     ) => {
         $(#[$attribute])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        #[derive(Clone, Debug, PartialEq, Eq)]
         #[cfg_attr(feature = "config", derive(serde::Deserialize))]
         #[cfg_attr(feature = "config", serde(default, deny_unknown_fields))]
         #[must_use]
@@ -37,13 +37,21 @@ macro_rules! settings {
                 $(#[cfg_attr(feature = "config", serde(deserialize_with = $read))])?
                 $field: Option<$type>,
             )*
-            $($($rest)*)?
+            $($($(#[$list_attribute])* $list: $list_type,)*)?
+        }
+
+        impl Default for $name {
+            #[inline(always)]
+            fn default() -> Self {
+                Self { $($field: None,)* $($($list: Vec::new(),)*)? }
+            }
         }
 
         impl $name {$(
             $(#[doc = $doc])*
+            #[inline(always)]
             pub fn $field(mut self, value: $crate::settings::first!($($input,)? $type)) -> Self {
-                self.$field = Some(value.into());
+                self.$field.replace(value.into());
                 self
             }
         )*}
@@ -157,9 +165,11 @@ impl Settings {
     }
 
     /// Limits each account of `realm`. A realm with no limit is unlimited.
-    pub fn realm(mut self, realm: impl Into<String>, limit: SeatLimit) -> Self {
-        self.realms.push((realm.into(), limit));
-        self
+    #[inline(always)]
+    pub fn realm(self, realm: impl Into<String>, limit: SeatLimit) -> Self {
+        let mut realms = self.realms;
+        realms.push((realm.into(), limit));
+        Self { realms, ..self }
     }
 }
 
@@ -195,6 +205,7 @@ pub struct InvalidSetting {
     pub problem: &'static str,
 }
 
+#[inline(always)]
 fn require(holds: bool, name: &'static str, problem: &'static str) -> Result<(), InvalidSetting> {
     if holds { Ok(()) } else { Err(InvalidSetting { name, problem }) }
 }

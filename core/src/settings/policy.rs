@@ -1,11 +1,16 @@
+use alloc::borrow::Cow;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::preset::Defaults;
-use super::{InvalidSetting, Settings, Transport, WriteMode, is_http_token, require};
+use super::{
+    CookieSettings, InvalidSetting, Settings, Transport, WriteMode, is_http_token, require,
+};
 use crate::http::HttpRules;
+use crate::linkage::{BATCHES, CLUSTER, EARLY_WRITES, EVENTS, LOCALS, RENEWAL};
 use crate::store::{Namespace, Store};
+use crate::time::Span;
 use crate::token::is_route;
 use crate::{Limits, SeatLimit};
 
@@ -18,27 +23,27 @@ pub(crate) struct Policy {
     pub(crate) max_bytes: usize,
     pub(crate) max_session_size: usize,
     pub(crate) limits: Limits,
-    pub(crate) idle_for_new: Duration,
-    pub(crate) eviction_idle: Duration,
-    pub(crate) eviction_idle_for_new: Duration,
-    pub(crate) scavenging_interval: Duration,
-    pub(crate) grace_period: Duration,
-    pub(crate) orphan_age: Duration,
-    pub(crate) lease: Duration,
-    pub(crate) save_period: Duration,
-    pub(crate) rotate_every: Option<Duration>,
-    pub(crate) rotation_window: Duration,
-    pub(crate) store_timeout: Duration,
-    pub(crate) fallback_after: Option<Duration>,
+    pub(crate) idle_for_new: Span,
+    pub(crate) eviction_idle: Span,
+    pub(crate) eviction_idle_for_new: Span,
+    pub(crate) scavenging_interval: Span,
+    pub(crate) grace_period: Span,
+    pub(crate) orphan_age: Span,
+    pub(crate) lease: Span,
+    pub(crate) save_period: Span,
+    pub(crate) rotate_every: Option<Span>,
+    pub(crate) rotation_window: Span,
+    pub(crate) store_timeout: Span,
+    pub(crate) fallback_after: Option<Span>,
     pub(crate) has_store: bool,
-    pub(crate) cluster: bool,
+    cluster: bool,
     pub(crate) save_on_create: bool,
     pub(crate) write_mode: WriteMode,
     pub(crate) persist_new: bool,
     pub(crate) remove_unloadable: bool,
     pub(crate) displace_any: bool,
     pub(crate) commit_on_server_error: bool,
-    pub(crate) deliver_events: bool,
+    deliver_events: bool,
     pub(crate) announce_all: bool,
     pub(crate) http: HttpRules,
     non_persistent: Vec<String>,
@@ -46,34 +51,27 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
+    #[inline(always)]
     pub(crate) fn new(set: Settings, store: Option<&impl Store>) -> Result<Self, InvalidSetting> {
-        Self::resolve(set, store.is_some(), store.is_some_and(Store::is_shared))
-    }
-
-    fn resolve(set: Settings, has_store: bool, shared: bool) -> Result<Self, InvalidSetting> {
+        let (has_store, shared) = (store.is_some(), store.is_some_and(Store::is_shared));
+        LOCALS.ask_if(!set.non_persistent.is_empty());
+        // Dropping these in place would keep the compiler from seeing through the rest.
+        let Settings { route_id: route, header_name, cookie, non_persistent, realms, .. } = set;
+        let cookie = cookie.unwrap_or(CookieSettings::default()).resolve()?;
         let preset = Defaults::of(set.preset);
-        let seconds = Duration::from_secs;
-        // A default yields to the ceiling, but a time that was set must be under it.
-        let time = |name, set: Option<Duration>, default, ceiling: Duration, problem| {
-            let time = set.unwrap_or(seconds(default).min(ceiling));
-            require(time >= Duration::from_millis(1), name, "must be at least 1 ms")?;
-            require(time <= ceiling, name, problem).map(|()| time)
-        };
-        let unbounded = |name, set, default| time(name, set, default, Duration::MAX, "");
-
-        let lifetime = unbounded("max_lifetime", set.max_lifetime, 24 * 3600)?;
-        let too_long = "is longer than `max_lifetime`, which is 24h unless set";
-        let idle = time("max_idle", set.max_idle, preset.idle, lifetime, too_long)?;
-        let too_long = "is longer than `max_idle`";
+        let lifetime = time("max_lifetime", set.max_lifetime, 24 * 3600, UNBOUNDED)?;
+        let ceiling = (lifetime, "is longer than `max_lifetime`, which is 24h unless set");
+        let idle = time("max_idle", set.max_idle, preset.idle, ceiling)?;
+        let ceiling = (idle, "is longer than `max_idle`");
         let idle_for_new =
-            time("max_idle_for_new", set.max_idle_for_new, preset.idle_for_new, idle, too_long)?;
-        let eviction_idle = set.eviction_idle.unwrap_or(seconds(preset.eviction));
-        let sweep = preset.sweep.min(idle.as_secs().max(1));
-        let orphan_age = unbounded("orphan_age", set.orphan_age, 100 * 60)?;
-        let too_long = "is longer than `orphan_age`, so no event would be delivered again";
-        let lease = time("lease", set.lease, 60, orphan_age, too_long)?;
-        let rotate_every = set.rotate_every.filter(|period| !period.is_zero());
-        let window = seconds(30).min(rotate_every.unwrap_or(Duration::MAX));
+            time("max_idle_for_new", set.max_idle_for_new, preset.idle_for_new, ceiling)?;
+        let eviction_idle = span(set.eviction_idle, preset.eviction, Span::MAX);
+        let sweep = preset.sweep.min((idle.0 / 1000).max(1));
+        let orphan_age = time("orphan_age", set.orphan_age, 100 * 60, UNBOUNDED)?;
+        let ceiling =
+            (orphan_age, "is longer than `orphan_age`, so no event would be delivered again");
+        let lease = time("lease", set.lease, 60, ceiling)?;
+        let rotate_every = set.rotate_every.filter(|period| !period.is_zero()).map(Span::from);
 
         let max_sessions = set.max_active_sessions.unwrap_or(preset.active);
         let in_range = (1..=1 << 30).contains(&max_sessions);
@@ -86,72 +84,110 @@ impl Policy {
 
         let cluster = set.cluster.unwrap_or(shared);
         require(has_store || !cluster, "cluster", "needs a store")?;
-        let valid = set.route_id.as_ref().is_none_or(|route| is_route(route.as_bytes()));
-        require(valid, "route_id", "must be 1 to 32 letters, digits, `-` or `_`")?;
-        let valid = set.realms.iter().all(|(_, limit)| limit.seats() != Some(0));
+        if let Some(route) = &route {
+            let problem = "must be 1 to 32 letters, digits, `-` or `_`";
+            require(is_route(route.as_bytes()), "route_id", problem)?;
+        }
+        let valid = realms.iter().all(|(_, limit)| limit.seats() != Some(0));
         require(valid, "realms", "must give each account at least one seat")?;
-        let header_name = set.header_name.unwrap_or_else(|| "X-Auth-Token".into());
-        let taken = ["cookie", "authorization"].iter().any(|n| header_name.eq_ignore_ascii_case(n));
-        let problem = "must be a header name other than Cookie and Authorization";
-        require(is_http_token(&header_name) && !taken, "header_name", problem)?;
+        if let Some(name) = &header_name {
+            let taken = ["cookie", "authorization"].iter().any(|n| name.eq_ignore_ascii_case(n));
+            let problem = "must be a header name other than Cookie and Authorization";
+            require(is_http_token(name) && !taken, "header_name", problem)?;
+        }
+
+        let deliver_events = set.deliver_events.unwrap_or(true);
+        let save_on_create = set.save_on_create.unwrap_or(false);
+        let write_mode = set.write_mode.unwrap_or(WriteMode::OnCommit);
+        CLUSTER.ask_if(cluster);
+        BATCHES.ask_if(max_bytes >> 16 > 1);
+        EVENTS.ask_if(!deliver_events);
+        EARLY_WRITES.ask_if(save_on_create || matches!(write_mode, WriteMode::Immediate));
+        RENEWAL.ask_if(rotate_every.is_some() || cookie.max_age.is_some());
 
         Ok(Self {
             namespace: set.namespace.unwrap_or_default(),
-            route: set.route_id,
+            route,
             max_sessions,
             max_bytes,
             max_session_size,
-            limits: Limits::new(idle, lifetime),
+            limits: Limits { idle, lifetime, remembered: false },
             idle_for_new,
             eviction_idle,
-            eviction_idle_for_new: set
-                .eviction_idle_for_new
-                .unwrap_or(seconds(preset.eviction_for_new).min(eviction_idle)),
-            scavenging_interval: unbounded("scavenging_interval", set.scavenging_interval, sweep)?,
+            eviction_idle_for_new: span(
+                set.eviction_idle_for_new,
+                preset.eviction_for_new,
+                eviction_idle,
+            ),
+            scavenging_interval: time(
+                "scavenging_interval",
+                set.scavenging_interval,
+                sweep,
+                UNBOUNDED,
+            )?,
             // One node has one clock, and so no skew.
-            grace_period: if cluster {
-                set.grace_period.unwrap_or(seconds(60))
-            } else {
-                seconds(0)
-            },
+            grace_period: if cluster { span(set.grace_period, 60, Span::MAX) } else { Span::ZERO },
             orphan_age,
             lease,
-            save_period: set.save_period.unwrap_or(seconds(preset.save_period).min(idle / 4)),
+            save_period: span(set.save_period, preset.save_period, Span(idle.0 / 4)),
             rotate_every,
-            rotation_window: set.rotation_window.unwrap_or(window),
-            store_timeout: unbounded("store_timeout", set.store_timeout, 5)?,
-            fallback_after: set.fallback_after,
+            rotation_window: span(set.rotation_window, 30, rotate_every.unwrap_or(Span::MAX)),
+            store_timeout: time("store_timeout", set.store_timeout, 5, UNBOUNDED)?,
+            fallback_after: set.fallback_after.map(Span::from),
             has_store,
             cluster,
-            save_on_create: set.save_on_create.unwrap_or(false),
-            write_mode: set.write_mode.unwrap_or(WriteMode::OnCommit),
+            save_on_create,
+            write_mode,
             persist_new: set.persist_new.unwrap_or(preset.persist_new),
             remove_unloadable: set.remove_unloadable.unwrap_or(true),
             displace_any: set.displace_any.unwrap_or(false),
             commit_on_server_error: set.commit_on_server_error.unwrap_or(false),
-            deliver_events: set.deliver_events.unwrap_or(true),
+            deliver_events,
             announce_all: set.announce_all.unwrap_or(false),
-            http: HttpRules {
-                transport: set.transport.unwrap_or(Transport::Cookie),
-                header_name,
-                cookie: set.cookie.unwrap_or_default().resolve()?,
-                trusted_proxies: set.trusted_proxies.unwrap_or(0),
-            },
-            non_persistent: set.non_persistent,
-            realms: set.realms,
+            http: HttpRules::new(
+                set.transport.unwrap_or(Transport::Cookie),
+                header_name.map_or(Cow::Borrowed("X-Auth-Token"), Cow::Owned),
+                cookie,
+                set.trusted_proxies.unwrap_or(0),
+            ),
+            non_persistent,
+            realms,
         })
     }
 
     /// The same rules with no store, under a cookie that leaves the stored session's alone.
     pub(crate) fn for_fallback(&self) -> Self {
         let mut local = self.clone();
-        (local.has_store, local.cluster, local.grace_period) = (false, false, Duration::ZERO);
-        local.http.cookie.name.push_str("-local");
+        (local.has_store, local.cluster, local.grace_period) = (false, false, Span::ZERO);
+        local.http.cookie.name.to_mut().push_str("-local");
         local
     }
 
+    #[inline(always)]
+    pub(crate) fn cluster(&self) -> bool {
+        CLUSTER.is_used() && self.cluster
+    }
+
+    #[inline(always)]
+    pub(crate) fn deliver_events(&self) -> bool {
+        !EVENTS.is_used() || self.deliver_events
+    }
+
+    /// Whether some changes may not wait for the commit.
+    #[inline(always)]
+    pub(crate) fn writes_early(&self) -> bool {
+        EARLY_WRITES.is_used() && (self.write_mode == WriteMode::Immediate || self.save_on_create)
+    }
+
+    /// Whether a token may be replaced or sent again although no handler asks.
+    #[inline(always)]
+    pub(crate) fn renews_tokens(&self) -> bool {
+        RENEWAL.is_used() && (self.rotate_every.is_some() || self.http.cookie.max_age.is_some())
+    }
+
+    #[inline(always)]
     pub(crate) fn is_non_persistent(&self, name: &str) -> bool {
-        self.non_persistent.iter().any(|listed| listed == name)
+        LOCALS.is_used() && self.non_persistent.iter().any(|listed| listed == name)
     }
 
     pub(crate) fn seat_limit(&self, realm: &str) -> SeatLimit {
@@ -162,8 +198,37 @@ impl Policy {
     /// How many records bulk work handles at once, so that a store can batch its calls.
     ///
     /// A small node has no room for that many futures.
+    #[inline(always)]
     pub(crate) fn concurrency(&self) -> usize {
         // Each wake polls all of them, so they stay few.
-        (self.max_bytes >> 16).clamp(1, 30)
+        if BATCHES.is_used() { (self.max_bytes >> 16).clamp(1, 30) } else { 1 }
     }
+}
+
+/// The most that a time may be, and what is wrong with a longer one.
+type Ceiling = (Span, &'static str);
+
+const UNBOUNDED: Ceiling = (Span::MAX, "");
+
+/// What was set, or else a default in seconds, which yields to the ceiling.
+#[inline(always)]
+fn span(set: Option<Duration>, default: u64, ceiling: Span) -> Span {
+    match set {
+        Some(time) => time.into(),
+        None => Span(Span::seconds(default).0.min(ceiling.0)),
+    }
+}
+
+/// The same, for a time that must be positive and under the ceiling even if it was set.
+#[inline(always)]
+fn time(
+    name: &'static str,
+    set: Option<Duration>,
+    default: u64,
+    (ceiling, too_long): Ceiling,
+) -> Result<Span, InvalidSetting> {
+    let time = span(set, default, ceiling);
+    require(time >= Span::MILLISECOND, name, "must be at least 1 ms")?;
+    require(time <= ceiling, name, too_long)?;
+    Ok(time)
 }

@@ -34,6 +34,7 @@ pub(super) struct Defaults {
 }
 
 impl Defaults {
+    #[inline(always)]
     pub(super) fn of(preset: Option<Preset>) -> Self {
         let (active, idle, eviction, idle_for_new, eviction_for_new, sweep) = match preset {
             None => (100_000, 1800, 600, 600, 30, 60),

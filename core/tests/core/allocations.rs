@@ -73,6 +73,6 @@ fn with_no_store_a_read_allocates_only_the_handle_whatever_the_session_holds() {
 #[test]
 fn in_a_cluster_a_store_call_adds_its_future_whatever_the_session_holds() {
     for (attributes, bytes) in [(4, 50), (200, 50), (1, 100_000)] {
-        assert_eq!(Server::new(Some(MemoryStore::new()), attributes, bytes).costs(), [2, 3, 8, 8]);
+        assert_eq!(Server::new(Some(MemoryStore::new()), attributes, bytes).costs(), [2, 4, 9, 8]);
     }
 }

@@ -158,6 +158,15 @@ fn a_corrupt_record_is_never_served_and_is_removed_unless_that_is_turned_off() {
 }
 
 #[test]
+fn a_corrupt_record_that_is_kept_holds_up_no_logout() {
+    for w in World::stored(defaults().remove_unloadable(false)) {
+        let (token, node) = (w.a.guest(), w.node());
+        w.store.tamper(Kind::Session, id_of(&token), Some(b"\x01nonsense"));
+        assert_eq!(w.trips(|| node.open(Some(&token)).logout().ok()), 1);
+    }
+}
+
+#[test]
 fn a_record_of_a_newer_format_is_an_error_and_is_left_alone() {
     for w in World::stored(defaults()) {
         let (token, node) = (w.a.member("ada"), w.node());

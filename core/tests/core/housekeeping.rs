@@ -97,6 +97,18 @@ fn one_node_sweeps_at_a_time_and_a_dead_ones_lease_lapses() {
 }
 
 #[test]
+fn a_corrupt_lease_is_removed_and_stops_no_sweep() {
+    let w = World::new(Mode::Cluster, defaults());
+    w.node().visitor();
+    w.advance(IDLE);
+    let hung = w.faults.inject(Calls::of(Call::Load).on(Kind::Session).take(1), Fault::Hang);
+    drop((w.a.sweep().stuck(), hung));
+    w.store.tamper(Kind::Lease, w.store.ids(Kind::Lease)[0], Some(b"\0"));
+    w.b.sweep().ok();
+    assert_eq!((w.b.stats().corrupt, w.b.stats().ended()), (1, 1));
+}
+
+#[test]
 fn a_failed_pass_is_reported_and_does_not_stop_the_next() {
     for fault in [Fault::Refuse, Fault::Hang, Fault::LoseReply] {
         for w in World::stored(defaults()) {

@@ -16,6 +16,7 @@ mod formats;
 mod grants;
 mod housekeeping;
 mod http;
+mod linkage;
 mod listing;
 mod locals;
 mod login;

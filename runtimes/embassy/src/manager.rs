@@ -29,6 +29,7 @@ pub enum StartError {
 
 impl Sessions {
     /// A manager with no store, whose sessions end with the power.
+    #[inline(always)]
     pub fn new(
         settings: Settings,
         rng: impl TryCryptoRng + 'static,
@@ -42,20 +43,24 @@ impl<S: Store> Sessions<S> {
     ///
     /// `downtime` decides which of the sessions from before the reboot go on. `rng` must give
     /// other bytes after each boot, so use a hardware generator, or one that is seeded from it.
-    pub async fn start(
+    #[inline(always)]
+    pub fn start(
         settings: Settings,
         store: S,
         rng: impl TryCryptoRng + 'static,
         downtime: Downtime,
-    ) -> Result<Self, StartError> {
-        downtime.check()?;
-        let platform = Embassy::new(rng, downtime);
-        let sessions = seshen_core::Sessions::with_store(settings, platform, store)?;
-        if let Some(timekeeper) = Timekeeper::of(&sessions) {
-            // Boxed, or a task would keep room for it long after the boot.
-            Box::pin(timekeeper.resume()).await?;
+    ) -> impl Future<Output = Result<Self, StartError>> {
+        // Before the future, where the compiler can still see which settings are constant.
+        let checked = downtime.check();
+        let made = seshen_core::Sessions::with_store(settings, Embassy::new(rng, downtime), store);
+        async move {
+            let sessions = checked.and(made)?;
+            if let Some(timekeeper) = Timekeeper::of(&sessions) {
+                // Boxed, or a task would keep room for it long after the boot.
+                Box::pin(timekeeper.resume()).await?;
+            }
+            Ok(Self(sessions))
         }
-        Ok(Self(sessions))
     }
 
     /// Ends expired sessions and notes the time for the next boot. In between it sleeps, until

@@ -5,9 +5,9 @@ use core::str::FromStr;
 
 use embassy_time::Instant;
 use picoserve::ResponseSent;
-use picoserve::io::{Read, Write};
+use picoserve::io::Read;
 use picoserve::response::{
-    Connection, Content, IntoResponse, Response, ResponseWriter, StatusCode,
+    Connection, IntoResponse, Redirect, Response, ResponseWriter, StatusCode,
 };
 use serde::Deserialize;
 
@@ -46,21 +46,16 @@ pub struct Fields {
     pub note: Note,
 }
 
-/// Every answer. picoserve's code is repeated for each type of response, so there is only one.
+/// Every answer but a redirect. picoserve's code is repeated for each type of response.
 pub enum Page {
-    Login {
-        dark: bool,
-    },
-    Admin {
-        dark: bool,
-        note: Note,
-    },
-    /// Sends the browser to the front page.
-    Done,
+    Login { dark: bool },
+    Admin { dark: bool, note: Note },
     Refused(u16, &'static str),
     Status(Usage),
 }
 
+/// Sends the browser to the front page.
+pub const DONE: Redirect = Redirect::to("/");
 pub const WRONG_PASSWORD: Page = Page::Refused(403, "wrong password");
 pub const LOG_IN_FIRST: Page = Page::Refused(401, "log in first");
 
@@ -98,7 +93,6 @@ impl Display for Page {
                  <a href=/status>Status</a>",
                 Escaped(note)
             ),
-            Self::Done => Ok(()),
             Self::Refused(_, reason) => writeln!(f, "{reason}"),
             Self::Status(usage) => writeln!(f, "{usage}uptime_ms {}", Instant::now().as_millis()),
         }
@@ -117,35 +111,20 @@ impl Display for Escaped<'_> {
     }
 }
 
-impl Content for &Page {
-    fn content_type(&self) -> &'static str {
-        match self {
-            Page::Login { .. } | Page::Admin { .. } => "text/html; charset=utf-8",
-            _ => "text/plain; charset=utf-8",
-        }
-    }
-
-    fn content_length(&self) -> usize {
-        format_args!("{self}").content_length()
-    }
-
-    async fn write_content<W: Write>(self, writer: W) -> Result<(), W::Error> {
-        format_args!("{self}").write_content(writer).await
-    }
-}
-
 impl IntoResponse for Page {
     async fn write_to<R: Read, W: ResponseWriter<Error = R::Error>>(
         self,
         connection: Connection<'_, R>,
         writer: W,
     ) -> Result<ResponseSent, W::Error> {
-        let (status, location) = match self {
-            Self::Done => (303, Some(("Location", "/"))),
-            Self::Refused(status, _) => (status, None),
-            _ => (200, None),
+        let (status, content_type) = match self {
+            Self::Login { .. } | Self::Admin { .. } => (200, "text/html; charset=utf-8"),
+            Self::Refused(status, _) => (status, "text/plain; charset=utf-8"),
+            Self::Status(_) => (200, "text/plain; charset=utf-8"),
         };
-        let response = Response::new(StatusCode::new(status), &self).with_headers(location);
-        writer.write_response(connection, response).await
+        // picoserve's code is repeated for each type of content, and its own errors have this one.
+        let content = format_args!("{self}");
+        let response = Response::new(StatusCode::new(status), content);
+        writer.write_response(connection, response.with_content_type(content_type)).await
     }
 }

@@ -17,7 +17,7 @@ use picoserve::extract::Form;
 use picoserve::routing::{get, parse_path_segment, post};
 use seshen_embassy::{Attribute, CookieSettings, Preset, SameSite, SeatLimit, Settings};
 use seshen_firmware::board::{self, Entropy, Provision, Usage, halt};
-use seshen_firmware::pages::{Action, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
+use seshen_firmware::pages::{Action, DONE, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
 use seshen_firmware::server::{self, Buffers, SOCKETS};
 use static_cell::ConstStaticCell;
 
@@ -50,7 +50,11 @@ async fn status() -> Result<Page, Page> {
     Ok(Page::Status(Usage::now()))
 }
 
-async fn act(action: Action, session: Session, Form(form): Form<Fields>) -> Result<Page, Page> {
+async fn act(
+    action: Action,
+    session: Session,
+    Form(form): Form<Fields>,
+) -> Result<picoserve::response::Redirect, Page> {
     match action {
         Action::Login if !Provision::read().accepts(&form.password) => return Err(WRONG_PASSWORD),
         Action::Login => drop(session.login("admin").await?),
@@ -60,7 +64,7 @@ async fn act(action: Action, session: Session, Form(form): Form<Fields>) -> Resu
         // Open to anyone, so it shows what a crowd of visitors does to the device.
         Action::Theme => session.insert(DARK, !session.get(DARK).await?.unwrap_or(false)).await?,
     }
-    Ok(Page::Done)
+    Ok(DONE)
 }
 
 /// A task for each socket: joining them in one would add up their stack frames.
@@ -79,8 +83,21 @@ async fn housekeeper(sessions: Sessions) {
     sessions.housekeep().await;
 }
 
+/// Inlined, so that the compiler works out the settings, and drops what they rule out.
+#[inline(always)]
+fn settings() -> Settings {
+    // The example has no TLS, so anyone on its network can read the cookie and the password.
+    let cookie = CookieSettings::default().allow_http(true).same_site(SameSite::Strict);
+    let Provision { seats, idle, .. } = Provision::read();
+    Settings::default()
+        .preset(Preset::Device)
+        .max_idle(Duration::from_secs(idle.into()))
+        .realm("default", SeatLimit::Refuse(seats))
+        .cookie(cookie)
+}
+
 #[cfg(feature = "flash")]
-async fn start(settings: Settings) -> Sessions {
+async fn start() -> Sessions {
     use board::Flash;
     use seshen_embassy::{Downtime, StartError, Timestamp};
     use seshen_flash::Capacity;
@@ -89,7 +106,7 @@ async fn start(settings: Settings) -> Sessions {
     let store = Store::open(flash, Flash::RANGE, Capacity { records: 24, record_size: 768 });
     let store = store.await.unwrap_or_else(|error| halt(&error));
     let rtc = || board::rtc().map(|seconds| Timestamp::from_millis(seconds * 1000));
-    let sessions = Sessions::start(settings, store, Entropy, Downtime::measured_by(rtc));
+    let sessions = Sessions::start(settings(), store, Entropy, Downtime::measured_by(rtc));
     sessions.await.unwrap_or_else(|error| match error {
         StartError::Setting(error) => halt(&error),
         // Its `Display` would link 4 KiB of Unicode tables.
@@ -98,8 +115,8 @@ async fn start(settings: Settings) -> Sessions {
 }
 
 #[cfg(not(feature = "flash"))]
-async fn start(settings: Settings) -> Sessions {
-    Sessions::new(settings, Entropy).unwrap_or_else(|error| halt(&error))
+async fn start() -> Sessions {
+    Sessions::new(settings(), Entropy).unwrap_or_else(|error| halt(&error))
 }
 
 #[embassy_executor::main]
@@ -109,16 +126,8 @@ async fn main(spawner: Spawner) {
     board::init_heap(HEAP.take());
     board::start_timer();
 
-    // The example has no TLS, so anyone on its network can read the cookie and the password.
-    let cookie = CookieSettings::default().allow_http(true).same_site(SameSite::Strict);
-    let Provision { seats, idle, .. } = Provision::read();
-    let settings = Settings::default()
-        .preset(Preset::Device)
-        .max_idle(Duration::from_secs(idle.into()))
-        .realm("default", SeatLimit::Refuse(seats))
-        .cookie(cookie);
     // Boxed, or this task would keep room for it long after the boot.
-    let sessions = Box::pin(start(settings)).await;
+    let sessions = Box::pin(start()).await;
 
     let stack = server::connect(spawner);
     for buffers in server::buffers() {

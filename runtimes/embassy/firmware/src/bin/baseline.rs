@@ -17,7 +17,7 @@ use picoserve::Router;
 use picoserve::extract::Form;
 use picoserve::routing::{get, parse_path_segment, post};
 use seshen_firmware::board::{self, Provision, Usage};
-use seshen_firmware::pages::{Action, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
+use seshen_firmware::pages::{Action, DONE, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
 use seshen_firmware::server::{self, Buffers, SOCKETS};
 use static_cell::ConstStaticCell;
 
@@ -50,7 +50,7 @@ async fn web(stack: Stack<'static>, state: &'static State, buffers: &'static mut
             Action::Note => *note.borrow_mut() = form.note,
             Action::Theme => dark.set(!dark.get()),
         }
-        Ok(Page::Done)
+        Ok(DONE)
     };
     let app = Router::new()
         .route("/", get(front))
