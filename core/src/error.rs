@@ -102,6 +102,10 @@ impl Error {
         matches!(self, Self::Ended | Self::Superseded)
     }
 
+    pub(crate) fn store(&self) -> Option<&StoreError> {
+        if let Self::Store(error) = self { Some(error) } else { None }
+    }
+
     pub(crate) fn check_size(what: &'static str, size: usize, limit: usize) -> Result<()> {
         if size > limit { Err(Self::TooLarge { what, size, limit }) } else { Ok(()) }
     }

@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 
 use super::Seat;
 use super::roster::Roster;
+use super::seats::{Ground, Tenure};
 use crate::cache::Slot;
 use crate::error::Fault;
-use crate::linkage::detour;
 use crate::node::{Action, Node, Turn};
 use crate::store::{Store, Urgency};
 use crate::{Id, Platform};
@@ -150,9 +150,9 @@ impl<P: Platform, S: Store> Node<P, S> {
         (roster.due, *changed) = (turn.now + self.policy.limits.idle, true);
         let mut at = 0;
         while let Some(entry) = roster.entries.get(at) {
-            match detour(self.occupant(entry.id, account)).await? {
-                Some(_) => at += 1,
-                None => drop(roster.entries.remove(at)),
+            match self.vacate_if(entry.id, account, Ground::Lapsed).await? {
+                Tenure::Stays(_) => at += 1,
+                Tenure::Ended | Tenure::Vacant => drop(roster.entries.remove(at)),
             }
         }
         lists.store(Urgency::Cleanup).await.map(drop)

@@ -35,7 +35,7 @@ pub(super) struct Applicant<'a> {
 
 /// On what ground, beside expiry, a session is to give up its seat.
 #[derive(Clone, Copy)]
-enum Ground {
+pub(super) enum Ground {
     /// Its login began too long ago, and never finished.
     Lapsed,
     /// Its login's token never came back.
@@ -44,7 +44,7 @@ enum Ground {
 }
 
 /// What a look at a listed session came to.
-enum Tenure {
+pub(super) enum Tenure {
     Stays(SessionInfo),
     /// It was ended on the ground given.
     Ended,
@@ -52,16 +52,13 @@ enum Tenure {
 }
 
 impl<P: Platform, S: Store> Node<P, S> {
-    /// The session, if it holds a seat in `account`. If it only seems to, that is put right.
-    pub(super) async fn occupant(&self, id: Id, account: Id) -> Result<Option<SessionInfo>, Fault> {
-        Ok(match self.vacate_if(id, account, Ground::Lapsed).await? {
-            Tenure::Stays(session) => Some(session),
-            Tenure::Ended | Tenure::Vacant => None,
-        })
-    }
-
     /// Frees the seat if the session has expired, or the ground holds.
-    async fn vacate_if(&self, id: Id, account: Id, ground: Ground) -> Result<Tenure, Fault> {
+    pub(super) async fn vacate_if(
+        &self,
+        id: Id,
+        account: Id,
+        ground: Ground,
+    ) -> Result<Tenure, Fault> {
         let mut tenure = Tenure::Vacant;
         let plan = &mut |&Scene { held, now, policy, .. }: &Scene<'_>| {
             tenure = Tenure::Vacant;
@@ -175,13 +172,14 @@ impl<P: Platform, S: Store> Node<P, S> {
         // Most recently used first. One who is still logging in was used just now.
         let mut occupants: Vec<SessionInfo> = Vec::new();
         for ids in others.chunks(self.policy.concurrency()) {
-            let found = join_few(ids.iter().map(|id| self.occupant(*id, account))).await;
+            let found =
+                join_few(ids.iter().map(|id| self.vacate_if(*id, account, Ground::Lapsed))).await;
             for (id, session) in ids.iter().zip(found) {
                 match session? {
-                    None => lists.strike(*id),
+                    Tenure::Ended | Tenure::Vacant => lists.strike(*id),
                     // A session can be on two of the lists.
-                    Some(_) if occupants.iter().any(|other| other.id() == *id) => {}
-                    Some(session) => {
+                    Tenure::Stays(_) if occupants.iter().any(|other| other.id() == *id) => {}
+                    Tenure::Stays(session) => {
                         let later =
                             |other: &SessionInfo| other.last_access() > session.last_access();
                         occupants.insert(occupants.partition_point(later), session);

@@ -190,5 +190,5 @@ fn end_again(scene: &Scene<'_>) -> Action {
 }
 
 fn is_full(error: &Error) -> bool {
-    matches!(error, Error::Store(error) if error.failure() == Failure::Full)
+    error.store().is_some_and(|error| error.failure() == Failure::Full)
 }

@@ -19,7 +19,7 @@ use crate::record::{Phase, Snapshot};
 use crate::stats::Counter;
 use crate::store::{Due, Kind, Notice, Store, Swapped, Urgency};
 use crate::time::Span;
-use crate::{Announcement, Error, Platform, Reason, Timestamp};
+use crate::{Announcement, Platform, Reason, Timestamp};
 
 /// The lease whose holder sweeps the store.
 const SWEEP_LEASE: Slot = NO_RECORD;
@@ -310,5 +310,5 @@ fn judge(scene: &Scene<'_>, schedule: Schedule, as_of: Timestamp) -> (Action, Fi
 }
 
 fn is_outage(result: &Result<(), Fault>) -> bool {
-    result.as_ref().is_err_and(|fault| matches!(**fault, Error::Store(_)))
+    result.as_ref().is_err_and(|fault| fault.store().is_some())
 }

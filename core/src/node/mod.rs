@@ -1,5 +1,6 @@
 //! The async shell around the lifecycle: one node's cache, store and queues.
 
+mod action;
 mod admission;
 mod batch;
 mod housekeeper;
@@ -17,11 +18,12 @@ use core::task::Poll;
 use portable_atomic::AtomicUsize;
 use portable_atomic::Ordering::Relaxed;
 
+pub(crate) use self::action::Action;
 pub(crate) use self::admission::Admission;
 pub(crate) use self::batch::{join_few, yield_now};
 pub(crate) use self::revision::Revision;
 pub(crate) use self::turn::{Scene, Turn};
-pub(crate) use self::write::{Action, Draft};
+pub(crate) use self::write::Draft;
 use crate::cache::{Cache, Slot};
 use crate::error::Fault;
 use crate::events::{Inboxes, Watchers};

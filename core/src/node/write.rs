@@ -1,46 +1,15 @@
 //! The one swap protocol, which runs on the store or, for what is not stored, on this node's table.
 
-use core::future::ready;
-
-use futures_util::future::Either;
-
 use super::{Revision, Turn};
 use crate::error::Fault;
 use crate::events::Grave;
-use crate::linkage::{LOCALS, detour};
+use crate::linkage::LOCALS;
 use crate::platform::random;
 use crate::record::{self, Locals, Phase, Snapshot, Stage, Tombstone};
 use crate::stats::Counter;
-use crate::store::{Expect, Kind, Put, Store, Swap, Swapped, Touch, Urgency, Version};
+use crate::store::{Expect, Kind, Put, Store, StoreError, Swap, Swapped, Urgency, Version};
 use crate::time::Span;
 use crate::{Arc, Error, Platform, Reason, Timestamp};
-
-/// What a plan does with a record.
-pub(crate) enum Action {
-    Keep,
-    /// Checks the copy against the store, and touches the record if it is unchanged.
-    Load {
-        touch: Option<Timestamp>,
-    },
-    /// Moves the record's times forward.
-    Touch {
-        accessed: Option<Timestamp>,
-        due: Option<Timestamp>,
-    },
-    /// Changes only what this node keeps beside a session.
-    Localize(Option<Arc<Locals>>),
-    Put(Draft),
-    End(Reason),
-    /// Takes over a tombstone whose event nobody has in hand.
-    Redeliver(Tombstone),
-    Delete(Urgency),
-}
-
-impl Action {
-    fn checks_itself(&self) -> bool {
-        matches!(self, Self::Put(_) | Self::End(_) | Self::Redeliver(_) | Self::Delete(_))
-    }
-}
 
 /// A record to write, and what only the store needs to know of it.
 pub(crate) struct Draft {
@@ -70,7 +39,7 @@ impl Draft {
 }
 
 /// A swap, in the terms of this node.
-struct Write {
+pub(super) struct Write {
     put: Option<Draft>,
     urgency: Urgency,
     sequel: Sequel,
@@ -84,111 +53,45 @@ enum Sequel {
 }
 
 impl Write {
+    pub(super) fn put(draft: Draft) -> Self {
+        Self { urgency: draft.urgency, put: Some(draft), sequel: Sequel::Nothing }
+    }
+
+    pub(super) fn delete(urgency: Urgency) -> Self {
+        Self { put: None, urgency, sequel: Sequel::Nothing }
+    }
+
     /// Whether it rests on the session's idleness, so that a touch must defeat it.
     fn if_untouched(&self) -> bool {
         matches!(self.sequel, Sequel::Ended(Reason::Expired | Reason::Abandoned))
     }
 }
 
-/// What is left of an action once this node has done all that it can by itself.
-enum Errand {
-    Load(Option<Timestamp>),
-    Touch(Touch),
-    Write(Write),
-}
-
-type Progress<'a, S> = Either<bool, (&'a S, Errand)>;
-
-impl<'a, P: Platform, S: Store> Turn<'a, P, S> {
-    /// Does `action` in a turn that has begun.
-    ///
-    /// Returns false if the record was not as `held` had it, and after a load.
-    pub(crate) fn act(&mut self, action: Action) -> impl Future<Output = Result<bool, Fault>> {
-        self.attempt(Ok(action))
+impl<P: Platform, S: Store> Turn<'_, P, S> {
+    pub(super) fn ending(&self, reason: Reason) -> Write {
+        let urgency = if reason == Reason::Expired { Urgency::Cleanup } else { Urgency::Ending };
+        let put = self.tombstone(Tombstone { reason, at: self.now, leased_until: None });
+        Write { put, urgency, sequel: Sequel::Ended(reason) }
     }
 
-    /// Does what was planned, or loads the record if that cannot stand on a mere copy.
-    pub(super) fn follow(
-        &mut self,
-        planned: Result<Action, Fault>,
-    ) -> impl Future<Output = Result<bool, Fault>> {
-        // A swap would meet a corrupt record again and again, where a load sees to it.
-        let stands =
-            self.current || (!self.corrupt && planned.as_ref().is_ok_and(Action::checks_itself));
-        self.attempt(if stands { planned } else { Ok(Action::Load { touch: None }) })
-    }
-
-    /// Every call to the store passes through here, so that its callers all await one small future.
-    fn attempt(
-        &mut self,
-        action: Result<Action, Fault>,
-    ) -> impl Future<Output = Result<bool, Fault>> {
-        match action.and_then(|action| self.start(action)) {
-            Ok(Either::Right((store, errand))) if self.node.store.is_some() => {
-                Either::Right(detour(self.run(store, errand)))
-            }
-            Ok(Either::Right(_)) => Either::Left(ready(Ok(true))),
-            Ok(Either::Left(done)) => Either::Left(ready(Ok(done))),
-            Err(fault) => Either::Left(ready(Err(fault))),
+    pub(super) fn redelivery(&self, old: Tombstone) -> Write {
+        Write {
+            put: self.tombstone(old),
+            urgency: Urgency::Cleanup,
+            sequel: Sequel::Redelivered(old),
         }
     }
 
-    fn start(&mut self, action: Action) -> Result<Progress<'a, S>, Fault> {
-        let node = self.node;
-        let (put, urgency, sequel) = match action {
-            Action::Keep => return Ok(Either::Left(true)),
-            Action::Load { touch } => {
-                let errand = node.store.as_ref().map(|store| (store, Errand::Load(touch)));
-                return Ok(errand.map_or(Either::Left(true), Either::Right));
-            }
-            Action::Touch { accessed, due } => {
-                let Some(held) = &self.held else { return Ok(Either::Left(true)) };
-                let touch = Touch { version: held.record.version, accessed, due };
-                if let Some(store) = node.store.as_ref().filter(|_| held.stored) {
-                    return Ok(Either::Right((store, Errand::Touch(touch))));
-                }
-                self.note_access(accessed.unwrap_or_default());
-                return Ok(Either::Left(true));
-            }
-            Action::Localize(locals) => return self.localize(locals).map(Either::Left),
-            Action::Delete(urgency) => (None, urgency, Sequel::Nothing),
-            Action::Put(draft) => {
-                let urgency = draft.urgency;
-                (Some(draft), urgency, Sequel::Nothing)
-            }
-            Action::End(reason) => {
-                let urgency =
-                    if reason == Reason::Expired { Urgency::Cleanup } else { Urgency::Ending };
-                let tombstone = Tombstone { reason, at: self.now, leased_until: None };
-                (self.tombstone(tombstone), urgency, Sequel::Ended(reason))
-            }
-            Action::Redeliver(old) => {
-                (self.tombstone(old), Urgency::Cleanup, Sequel::Redelivered(old))
-            }
+    /// Draws the new record's version, and says whether the write goes to the store.
+    pub(super) fn prepare(&self, write: &mut Write) -> Result<bool, Fault> {
+        let (policy, held) = (&self.node.policy, self.held.as_ref());
+        let Some(Draft { snapshot, .. }) = &mut write.put else {
+            return Ok(held.map_or(policy.has_store, |held| held.stored));
         };
-        let mut write = Write { put, urgency, sequel };
-        let mut stored = self.held.as_ref().is_none_or(|held| held.stored);
-        if let Some(Draft { snapshot, .. }) = &mut write.put {
-            stored = node.policy.stores(snapshot.outline.rank, self.held.as_ref());
-            let version = Version(u64::from_le_bytes(random(&node.platform)?));
-            (snapshot.record.version, snapshot.stored) = (version, stored);
-        }
-        match node.store.as_ref().filter(|_| stored) {
-            Some(store) => Ok(Either::Right((store, Errand::Write(write)))),
-            None => self.swap_here(write).map(Either::Left),
-        }
-    }
-
-    async fn run(&mut self, store: &S, errand: Errand) -> Result<bool, Fault> {
-        match errand {
-            Errand::Load(touch) => self.load(store, touch).await.map(|()| false),
-            Errand::Touch(touch) => self.touch(store, touch).await.map(|()| self.current),
-            Errand::Write(write) => {
-                self.in_doubt = true;
-                let answer = self.send(store, self.swap_for(&write)).await;
-                self.swapped(write, answer)
-            }
-        }
+        let version = Version(u64::from_le_bytes(random(&self.node.platform)?));
+        let stored = policy.stores(snapshot.outline.rank, held);
+        (snapshot.record.version, snapshot.stored) = (version, stored);
+        Ok(stored)
     }
 
     /// The tombstone of `held`, leased to this node if it delivers. `None` if nobody is to hear of it.
@@ -210,15 +113,15 @@ impl<'a, P: Platform, S: Store> Turn<'a, P, S> {
         Some(Draft { keeps_times: false, forget_after: Some(policy.retention()), ..draft })
     }
 
-    fn localize(&mut self, locals: Option<Arc<Locals>>) -> Result<bool, Fault> {
-        let Some(held) = self.held.as_ref().filter(|_| LOCALS.is_used()) else { return Ok(true) };
+    pub(super) fn localize(&mut self, locals: Option<Arc<Locals>>) -> Result<(), Fault> {
+        let Some(held) = self.held.as_ref().filter(|_| LOCALS.is_used()) else { return Ok(()) };
         let (snapshot, urgency) = (Snapshot { locals, ..held.clone() }, Urgency::Ordinary);
         let (due, news) = (self.node.policy.review_at(&snapshot), News::default());
         let draft = Draft { snapshot, due, keeps_times: true, forget_after: None, urgency, news };
-        self.swap_here(Write { put: Some(draft), urgency, sequel: Sequel::Nothing })
+        self.swap_here(Write::put(draft)).map(drop)
     }
 
-    fn swap_here(&mut self, write: Write) -> Result<bool, Fault> {
+    pub(super) fn swap_here(&mut self, write: Write) -> Result<bool, Fault> {
         let (node, slot) = (self.node, self.slot);
         let old = self.held.as_ref().filter(|_| self.cached);
         if let Some(Draft { snapshot: new, .. }) = &write.put {
@@ -250,7 +153,7 @@ impl<'a, P: Platform, S: Store> Turn<'a, P, S> {
         Ok(true)
     }
 
-    fn swap_for(&self, write: &Write) -> Swap {
+    pub(super) fn swap_for(&self, write: &Write) -> Swap {
         let old = self.held.as_ref().filter(|held| held.stored).map(|held| &held.record);
         let expect = match old {
             Some(old) if write.if_untouched() => Expect::Untouched(old.version, old.accessed),
@@ -267,8 +170,14 @@ impl<'a, P: Platform, S: Store> Turn<'a, P, S> {
     }
 
     /// Takes the store's answer to a write.
-    fn swapped(&mut self, write: Write, answer: Result<Swapped, Fault>) -> Result<bool, Fault> {
-        self.in_doubt = matches!(answer.as_ref().map_err(|fault| &**fault), Err(Error::Store(error)) if error.may_have_applied());
+    pub(super) fn swapped(
+        &mut self,
+        write: Write,
+        answer: Result<Swapped, Fault>,
+    ) -> Result<bool, Fault> {
+        self.in_doubt = answer
+            .as_ref()
+            .is_err_and(|fault| fault.store().is_some_and(StoreError::may_have_applied));
         self.current &= !self.in_doubt;
         if let Swapped::Conflict(found) = answer? {
             self.adopt(found)?;
