@@ -7,7 +7,7 @@ use embassy_time::Instant;
 use picoserve::ResponseSent;
 use picoserve::io::Read;
 use picoserve::response::{
-    Connection, IntoResponse, Redirect, Response, ResponseWriter, StatusCode,
+    Connection, IntoResponse, NoContent, Response, ResponseWriter, StatusCode,
 };
 use serde::Deserialize;
 
@@ -54,8 +54,12 @@ pub enum Page {
     Status(Usage),
 }
 
+/// It has no body, unlike picoserve's own, where the second packet costs 10 ms.
+pub type Redirect = (StatusCode, [(&'static str, &'static str); 2], NoContent);
+
 /// Sends the browser to the front page.
-pub const DONE: Redirect = Redirect::to("/");
+pub const DONE: Redirect =
+    (StatusCode::SEE_OTHER, [("Location", "/"), ("Content-Length", "0")], NoContent);
 pub const WRONG_PASSWORD: Page = Page::Refused(403, "wrong password");
 pub const LOG_IN_FIRST: Page = Page::Refused(401, "log in first");
 

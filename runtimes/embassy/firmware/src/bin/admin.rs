@@ -17,7 +17,9 @@ use picoserve::extract::Form;
 use picoserve::routing::{get, parse_path_segment, post};
 use seshen_embassy::{Attribute, CookieSettings, Preset, SameSite, SeatLimit, Settings};
 use seshen_firmware::board::{self, Entropy, Provision, Usage, halt};
-use seshen_firmware::pages::{Action, DONE, Fields, LOG_IN_FIRST, Note, Page, WRONG_PASSWORD};
+use seshen_firmware::pages::{
+    Action, DONE, Fields, LOG_IN_FIRST, Note, Page, Redirect, WRONG_PASSWORD,
+};
 use seshen_firmware::server::{self, Buffers, SOCKETS};
 use static_cell::ConstStaticCell;
 
@@ -50,11 +52,7 @@ async fn status() -> Result<Page, Page> {
     Ok(Page::Status(Usage::now()))
 }
 
-async fn act(
-    action: Action,
-    session: Session,
-    Form(form): Form<Fields>,
-) -> Result<picoserve::response::Redirect, Page> {
+async fn act(action: Action, session: Session, Form(form): Form<Fields>) -> Result<Redirect, Page> {
     match action {
         Action::Login if !Provision::read().accepts(&form.password) => return Err(WRONG_PASSWORD),
         Action::Login => drop(session.login("admin").await?),
