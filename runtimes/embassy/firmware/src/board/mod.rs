@@ -6,7 +6,6 @@
 mod entropy;
 mod ethernet;
 mod flash;
-mod memmove;
 mod memory;
 mod provision;
 mod timer;
