@@ -3,20 +3,43 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::future::poll_fn;
+use core::iter::FusedIterator;
+use core::pin::Pin;
 use core::task::Poll;
 
-use futures_util::future::maybe_done;
+enum Job<F: Future> {
+    Running(Pin<Box<F>>),
+    Done(F::Output),
+}
 
 /// Runs a few futures at once. The `join_all` of futures-util would link a task list for many.
-pub(crate) async fn join_few<F: Future>(work: impl Iterator<Item = F>) -> Vec<F::Output> {
-    let mut work: Vec<_> = work.map(|future| Box::pin(maybe_done(future))).collect();
+///
+/// Each starts before the next is made, so those that need not wait use the same memory in turn.
+pub(crate) async fn join_few<F: Future>(
+    mut work: impl ExactSizeIterator<Item = F> + FusedIterator,
+) -> impl Iterator<Item = F::Output> {
+    let count = work.len();
+    let mut jobs = Vec::with_capacity(count);
     poll_fn(|cx| {
-        let waiting =
-            work.iter_mut().filter_map(|one| one.as_mut().poll(cx).is_pending().then_some(()));
-        if waiting.count() == 0 { Poll::Ready(()) } else { Poll::Pending }
+        let mut all = Poll::Ready(());
+        for at in 0..count {
+            if let Some(future) = work.next() {
+                jobs.push(Job::Running(Box::pin(future)));
+            }
+            if let Job::Running(future) = &mut jobs[at] {
+                match future.as_mut().poll(cx) {
+                    Poll::Ready(output) => jobs[at] = Job::Done(output),
+                    Poll::Pending => all = Poll::Pending,
+                }
+            }
+        }
+        all
     })
     .await;
-    work.iter_mut().filter_map(|one| one.as_mut().take_output()).collect()
+    jobs.into_iter().filter_map(|job| match job {
+        Job::Done(output) => Some(output),
+        Job::Running(_) => None,
+    })
 }
 
 /// Lets other tasks run between the steps of long work.

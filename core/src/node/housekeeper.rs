@@ -99,8 +99,9 @@ impl<P: Platform, S: Store> Node<P, S> {
         while let Some(graves) = self.inboxes.take_graves(self.policy.concurrency()) {
             detour(async {
                 let buried = join_few(graves.into_iter().map(|grave| self.bury_one(grave))).await;
+                buried.collect::<Result<(), _>>()?;
                 yield_now().await;
-                buried.into_iter().try_for_each(|buried| buried)
+                Ok::<_, Fault>(())
             })
             .await?;
         }
@@ -232,9 +233,12 @@ impl<P: Platform, S: Store> Node<P, S> {
             detour(self.sleep(PAUSE)).await;
         }
         let results = join_few(slots.iter().map(|slot| self.review(*slot, schedule, as_of))).await;
+        let (mut failure, mut all_failed) = (Ok(()), true);
+        for result in results {
+            all_failed &= result.is_err();
+            failure = failure.and(result);
+        }
         // One record that cannot be read is no outage.
-        let all_failed = results.iter().all(Result::is_err);
-        let failure = results.into_iter().find(Result::is_err).unwrap_or(Ok(()));
         if all_failed {
             return failure;
         }

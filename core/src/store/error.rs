@@ -14,6 +14,8 @@ pub struct StoreError {
 /// What a failed call did to the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+// A microcontroller then copies a result that holds one by words.
+#[cfg_attr(target_pointer_width = "32", repr(u32))]
 pub enum Failure {
     /// Certainly nothing, now or later.
     #[error("the store is unavailable")]

@@ -42,9 +42,9 @@ pub(super) fn report(images: &Images, memory: &Memory) -> Result<()> {
     // The name, the bytes, and in KiB the goal and the bound.
     let rows = [
         ("flash: the page without sessions", baseline.flash, None, None),
-        ("flash: added by core and runtime", in_ram.flash - baseline.flash, Some(32), Some(136)),
+        ("flash: added by core and runtime", in_ram.flash - baseline.flash, Some(32), Some(74)),
         ("flash: added by the flash store", admin.flash - in_ram.flash, None, None),
-        ("flash: the whole example", admin.flash, Some(160), Some(232)),
+        ("flash: the whole example", admin.flash, Some(160), Some(160)),
         ("flash: added by JSON, if used", with_json.flash - in_ram.flash, None, None),
         ("statics: the page without sessions", baseline.ram, None, None),
         ("statics: the example, with its heap", admin.ram, None, None),
