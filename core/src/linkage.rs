@@ -13,7 +13,10 @@ use core::task::{Context, Poll};
 /// Whether any manager in the program has asked for a part of the engine.
 ///
 /// If no call that asks is linked, the flag is never written. Link-time optimisation then knows it
-/// to be false, and removes what it guards. It only ever guards a test that it is implied by.
+/// to be false, and removes what it guards. A flag is always set before its part can have work.
+///
+/// Settings ask in `Policy::new`. The compiler can rule that out only if it sees their values, which
+/// is why the way from `Settings::default` to there, and every test of a flag, is always inlined.
 pub(crate) struct Part(AtomicBool);
 
 /// Checking a store that other nodes use, and the sweep lease.

@@ -99,17 +99,17 @@ pub(crate) struct Counts {
     longest_lifetime: Span,
 }
 
-/// The first four counters, which most turns add to. It waits for the lock that ends the turn.
+/// What most turns add to the counts. It waits for the lock that ends the turn.
 #[derive(Default)]
-pub(crate) struct Tally([bool; 4]);
-
-impl Tally {
-    pub(crate) fn note(&mut self, counter: Counter) {
-        self.0[counter as usize] = true;
-    }
+pub(crate) struct Tally {
+    pub(crate) hit: bool,
+    pub(crate) missed: bool,
+    pub(crate) created: bool,
+    pub(crate) promoted: bool,
 }
 
 impl Counts {
+    #[inline]
     pub(crate) fn add(&mut self, counter: Counter, step: isize) {
         let count = &mut self.counters[counter as usize];
         *count = count.wrapping_add_signed(step as i64);
@@ -117,7 +117,10 @@ impl Counts {
 
     #[inline]
     pub(crate) fn absorb(&mut self, tally: &Tally) {
-        self.counters.iter_mut().zip(tally.0).for_each(|(count, one)| *count += u64::from(one));
+        self.add(Counter::CacheHits, tally.hit.into());
+        self.add(Counter::CacheMisses, tally.missed.into());
+        self.add(Counter::Created, tally.created.into());
+        self.add(Counter::Promoted, tally.promoted.into());
     }
 
     pub(crate) fn add_end(&mut self, reason: Reason, lifetime: Span) {

@@ -96,6 +96,7 @@ impl<'a> Value<'a> for Item<'a> {
         Ok(len)
     }
 
+    /// The trait asks for it. The log reads bytes and calls `decode`, whose errors say more.
     fn deserialize_from(buffer: &'a [u8]) -> Result<(Self, usize), SerializationError> {
         let item = Self::decode(buffer).map_err(|_| SerializationError::InvalidFormat)?;
         Ok((item, buffer.len()))

@@ -79,7 +79,7 @@ impl<F: NorFlash> Log<F> {
     pub(crate) async fn read(&mut self, slot: usize) -> Result<Record, Error> {
         let bytes = self.map.fetch_item(aligned(&mut self.buffer), &(slot as u8)).await;
         let item = bytes.map_err(Error::log)?.map(Item::decode).transpose()?;
-        let was_in_doubt = self.in_doubt.take().is_some();
+        let was_in_doubt = self.in_doubt.take_if(|doubted| *doubted == slot).is_some();
         match (&item, self.ledger.stamp(slot)) {
             // The ledger's times may be later than the flash's.
             (Some(Item::Record { stamp, data, .. }), Some(believed))

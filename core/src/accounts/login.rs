@@ -40,8 +40,8 @@ impl<P: Platform, S: Store> Node<P, S> {
     ) -> Result<(Claim, Snapshot, Vec<Id>), Fault> {
         let mut claim = joiner.claim.map_or_else(|| Claim::fresh(&self.platform), Ok)?;
         let (id, seat, outgoing) = (claim.id, login.seat(claim.id), joiner.outgoing);
-        let mut applicant =
-            Applicant { id, login, seat, held: None, outgoing, replaced: Vec::new() };
+        let (replaced, vacated) = Default::default();
+        let mut applicant = Applicant { id, login, seat, held: None, outgoing, replaced, vacated };
         for attempt in 0..MAX_ATTEMPTS {
             let creating = joiner.claim.is_none() && attempt == 0;
             let nonce = self.mark(&claim, creating, joiner, &mut applicant).await?;
@@ -56,13 +56,13 @@ impl<P: Platform, S: Store> Node<P, S> {
                 }
                 return Err(refusal);
             }
-            let mut vacated = None;
+            let mut freed = None;
             if let Some(old) = outgoing {
-                vacated = self.end_keeping_seat(old, &|_, _| Some(Reason::Replaced)).await?.seat;
+                freed = self.end_keeping_seat(old, &|_, _| Some(Reason::Replaced)).await?.seat;
             }
             let bound = self.bind(&mut claim, nonce, joiner, &applicant).await;
             drop(lists);
-            self.free_seat(outgoing.unwrap_or(id), vacated).await;
+            self.free_seat(outgoing.unwrap_or(id), freed).await;
             if let Some(session) = bound? {
                 return Ok((claim, session, applicant.replaced));
             }

@@ -64,15 +64,16 @@ impl Roster {
 
     /// Lists a session last, and makes the list due by then.
     pub(super) fn enter(&mut self, entry: Entry, due: Timestamp) {
-        self.strike(entry.id);
+        self.strike(&[entry.id]);
         self.entries.push(entry);
         self.due = self.due.min(due);
     }
 
-    /// Returns whether it was listed.
-    pub(super) fn strike(&mut self, id: Id) -> bool {
-        let at = self.entries.iter().position(|entry| entry.id == id);
-        at.map(|at| self.entries.remove(at)).is_some()
+    /// Returns whether any was listed.
+    pub(super) fn strike(&mut self, ids: &[Id]) -> bool {
+        let before = self.entries.len();
+        self.entries.retain(|entry| !ids.contains(&entry.id));
+        self.entries.len() < before
     }
 
     /// Returns whether it named the page.

@@ -5,7 +5,7 @@
 
 use alloc::vec::Vec;
 
-use super::lists::Lists;
+use super::lists::{Lists, Want};
 use super::roster::{Entry, Roster};
 use super::{Login, Seat, SeatLimit};
 use crate::cache::Slot;
@@ -31,6 +31,8 @@ pub(super) struct Applicant<'a> {
     /// A session of the same client, which ends if this login succeeds.
     pub(super) outgoing: Option<Id>,
     pub(super) replaced: Vec<Id>,
+    /// The listed sessions that turned out to hold no seat, or gave theirs up.
+    pub(super) vacated: Vec<Id>,
 }
 
 /// On what ground, beside expiry, a session is to give up its seat.
@@ -106,55 +108,56 @@ impl<P: Platform, S: Store> Node<P, S> {
             |first: &Roster| limit == SeatLimit::Unlimited && first.entries.len() >= FIRST_LIST;
         let wanted = |first: &Roster, page| {
             if page == seat.page {
-                return spills(first) || first.pages.contains(&page);
+                return Want::when(spills(first) || first.pages.contains(&page));
             }
-            exhaustive || held.is_some_and(|held| held.page == page)
+            Want::when(exhaustive || held.is_some_and(|held| held.page == page))
         };
         loop {
-            lists.read(seat.page, &wanted).await?;
-            let spills = spills(lists.first());
+            lists.read(Some(seat.page), &wanted).await?;
+            let spills = spills(&lists.first.roster);
             if held.is_some_and(|held| !lists.has(held.page, id)) {
                 // The store lost the list, so "log out everywhere" may have missed this session.
                 self.end_keeping_seat(id, &|_, _| Some(Reason::Revoked)).await?;
                 return Err(Error::Ended.into());
             }
-            if lists.first().is_empty() {
-                lists.first().generation = random(&self.platform)?;
+            if lists.first.roster.is_empty() {
+                lists.first.roster.generation = random(&self.platform)?;
             }
+            applicant.vacated.clear();
             self.clear_seat(lists, applicant, limit).await?;
+            lists.strike(&applicant.vacated);
 
-            let stays_first = lists.first().lists(id);
-            let home = lists.position(seat.page);
-            let home =
-                home.filter(|at| !stays_first && (spills || lists.open[*at].roster.lists(id)));
-            if home.is_some() && !lists.first().pages.contains(&seat.page) {
-                lists.first().pages.push(seat.page);
+            let page = lists.position(seat.page).map(|at| &mut lists.pages[at]);
+            let first = &mut lists.first;
+            let stays_first = first.roster.lists(id);
+            let page = page.filter(|page| !stays_first && (spills || page.roster.lists(id)));
+            if page.is_some() && !first.roster.pages.contains(&seat.page) {
+                first.roster.pages.push(seat.page);
             }
-            let home = &mut lists.open[home.unwrap_or(0)];
+            // This swap is made even if nothing changed: it defeats whoever counted without us.
+            first.changed = true;
+            let home = page.unwrap_or(first);
             // If this login goes no further, the entry is found out soon after its mark lapses.
             let due = self.platform.now() + self.policy.idle_for_new;
             home.roster.enter(Entry { id, device: login.device }, due);
             home.changed = true;
-            // This swap is made even if nothing changed: it defeats whoever counted without us.
-            lists.open[0].changed = true;
             if lists.store(Urgency::Critical).await? {
                 return Ok(());
             }
         }
     }
 
-    /// Makes the others leave a seat free, or refuses. Strikes those that turn out to hold none.
+    /// Makes the others leave a seat free, or refuses.
     async fn clear_seat(
         &self,
-        lists: &mut Lists<'_, P, S>,
+        lists: &Lists<'_, P, S>,
         applicant: &mut Applicant<'_>,
         limit: SeatLimit,
     ) -> Result<(), Fault> {
         let Applicant { id, login, seat: Seat { account, .. }, outgoing, .. } = *applicant;
         let (mut others, mut doomed) = (Vec::new(), Vec::new());
-        // The pages and then the first list, which is the order that settles ties.
-        for at in 1..=lists.open.len() {
-            for entry in &lists.open[at % lists.open.len()].roster.entries {
+        for list in lists.pages.iter().chain([&lists.first]) {
+            for entry in &list.roster.entries {
                 let same_device = login.device.is_some() && entry.device == login.device;
                 let replaced = same_device || login.replacing.contains(&entry.id);
                 if entry.id != id && Some(entry.id) != outgoing {
@@ -163,12 +166,15 @@ impl<P: Platform, S: Store> Node<P, S> {
             }
         }
         for &id in &doomed {
-            self.vacate(lists, id, Ground::Replaced, applicant).await?;
+            self.vacate(id, Ground::Replaced, applicant).await?;
         }
         let Some(seats) = limit.seats().filter(|seats| others.len() >= *seats) else {
             return Ok(());
         };
 
+        // A session can be on two of the lists. Their order stays, because it settles ties.
+        let mut seen = Vec::new();
+        others.retain(|id| seen.binary_search(id).map_err(|at| seen.insert(at, *id)).is_err());
         // Most recently used first. One who is still logging in was used just now.
         let mut occupants: Vec<SessionInfo> = Vec::new();
         for ids in others.chunks(self.policy.concurrency()) {
@@ -176,9 +182,7 @@ impl<P: Platform, S: Store> Node<P, S> {
                 join_few(ids.iter().map(|id| self.vacate_if(*id, account, Ground::Lapsed))).await;
             for (id, session) in ids.iter().zip(found) {
                 match session? {
-                    Tenure::Ended | Tenure::Vacant => lists.strike(*id),
-                    // A session can be on two of the lists.
-                    Tenure::Stays(_) if occupants.iter().any(|other| other.id() == *id) => {}
+                    Tenure::Ended | Tenure::Vacant => applicant.vacated.push(*id),
                     Tenure::Stays(session) => {
                         let later =
                             |other: &SessionInfo| other.last_access() > session.last_access();
@@ -191,7 +195,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         while occupants.len() >= seats && at > 0 {
             at -= 1;
             if self.policy.is_abandoned(&occupants[at].snapshot, self.platform.now())
-                && self.vacate(lists, occupants[at].id(), Ground::Abandoned, applicant).await?
+                && self.vacate(occupants[at].id(), Ground::Abandoned, applicant).await?
             {
                 occupants.remove(at);
             }
@@ -199,7 +203,7 @@ impl<P: Platform, S: Store> Node<P, S> {
         match limit {
             SeatLimit::Replace(1..) => {
                 for occupant in occupants.iter().skip(seats - 1) {
-                    self.vacate(lists, occupant.id(), Ground::Replaced, applicant).await?;
+                    self.vacate(occupant.id(), Ground::Replaced, applicant).await?;
                 }
                 Ok(())
             }
@@ -215,7 +219,6 @@ impl<P: Platform, S: Store> Node<P, S> {
     /// Frees a seat on this ground, and says whether it is free.
     async fn vacate(
         &self,
-        lists: &mut Lists<'_, P, S>,
         id: Id,
         ground: Ground,
         applicant: &mut Applicant<'_>,
@@ -225,7 +228,7 @@ impl<P: Platform, S: Store> Node<P, S> {
             (Tenure::Ended, Ground::Replaced) => applicant.replaced.push(id),
             _ => {}
         }
-        lists.strike(id);
+        applicant.vacated.push(id);
         Ok(true)
     }
 }

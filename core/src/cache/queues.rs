@@ -15,23 +15,20 @@ pub(crate) type Ticket = usize;
 /// Exists only while someone has the turn.
 struct Queue {
     slot: Slot,
-    serving: Ticket,
+    next: Ticket,
     /// The holders of tickets below this were waiting when the current turn began.
     present: Ticket,
     /// The holders of tickets below this were waiting when the store last confirmed the copy.
     confirmed: Ticket,
     progress: Timestamp,
-    /// The holders of the tickets after `serving`. `None` has given its ticket up.
-    waiting: VecDeque<Option<Waker>>,
+    waiting: VecDeque<(Ticket, Waker)>,
 }
 
 impl Queue {
-    fn next(&self) -> Ticket {
-        self.serving + 1 + self.waiting.len()
-    }
-
-    fn waiter(&mut self, ticket: Ticket) -> Option<&mut Option<Waker>> {
-        self.waiting.get_mut(ticket.checked_sub(self.serving + 1)?)
+    /// Where the holder of `ticket` is waiting, unless it has the turn.
+    fn place(&self, ticket: Ticket) -> Option<usize> {
+        let place = self.waiting.partition_point(|(other, _)| *other < ticket);
+        self.waiting.get(place).is_some_and(|(other, _)| *other == ticket).then_some(place)
     }
 }
 
@@ -59,14 +56,15 @@ impl Queues {
     /// Takes a ticket, unless the queue is full. Ticket 0 has the turn at once.
     pub(crate) fn join(&mut self, slot: &Slot) -> Option<Ticket> {
         let Some(index) = self.position(slot) else {
-            let (slot, (serving, confirmed, progress, waiting)) = (*slot, Default::default());
-            self.0.push(Queue { slot, serving, present: 1, confirmed, progress, waiting });
+            let (slot, (confirmed, progress, waiting)) = (*slot, Default::default());
+            self.0.push(Queue { slot, next: 1, present: 1, confirmed, progress, waiting });
             return Some(0);
         };
         let queue = &mut self.0[index];
-        let ticket = queue.next();
+        let ticket = queue.next;
         (queue.waiting.len() < MAX_WAITING && ticket < Ticket::MAX).then(|| {
-            queue.waiting.push_back(Some(Waker::noop().clone()));
+            queue.waiting.push_back((ticket, Waker::noop().clone()));
+            queue.next += 1;
             ticket
         })
     }
@@ -74,11 +72,11 @@ impl Queues {
     pub(crate) fn poll(&mut self, slot: &Slot, ticket: Ticket, waker: &Waker) -> Option<Handover> {
         let index = self.position(slot)?;
         let queue = &mut self.0[index];
-        if let Some(waiter) = queue.waiter(ticket) {
-            *waiter = Some(waker.clone());
+        if let Some(at) = queue.place(ticket) {
+            queue.waiting[at].1.clone_from(waker);
             return None;
         }
-        queue.present = queue.next();
+        queue.present = queue.next;
         Some(Handover { confirmed: ticket < queue.confirmed, progress: queue.progress })
     }
 
@@ -93,20 +91,17 @@ impl Queues {
     ) -> Option<Waker> {
         let index = self.position(slot)?;
         let queue = &mut self.0[index];
-        if let Some(waiter) = queue.waiter(ticket) {
-            *waiter = None;
+        if let Some(at) = queue.place(ticket) {
+            queue.waiting.remove(at);
             return None;
         }
-        while let Some(waiter) = queue.waiting.pop_front() {
-            queue.serving += 1;
-            if waiter.is_some() {
-                if let Some(now) = confirmed_at() {
-                    (queue.confirmed, queue.progress) = (queue.present, now);
-                }
-                return waiter;
-            }
+        let Some((_, next)) = queue.waiting.pop_front() else {
+            self.0.swap_remove(index);
+            return None;
+        };
+        if let Some(now) = confirmed_at() {
+            (queue.confirmed, queue.progress) = (queue.present, now);
         }
-        self.0.swap_remove(index);
-        None
+        Some(next)
     }
 }

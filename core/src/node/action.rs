@@ -33,7 +33,7 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    fn checks_itself(&self) -> bool {
+    pub(super) fn checks_itself(&self) -> bool {
         matches!(self, Self::Put(_) | Self::End(_) | Self::Redeliver(_) | Self::Delete(_))
     }
 }
@@ -53,38 +53,19 @@ enum Progress {
 }
 
 impl<P: Platform, S: Store> Turn<'_, P, S> {
-    /// Does `action` in a turn that has begun.
+    /// Does `action` in a turn that has begun, and says whether the record was as `held` had it.
     ///
-    /// Returns false if the record was not as `held` had it, and after a load.
-    pub(crate) fn act(&mut self, action: Action) -> impl Future<Output = Result<bool, Fault>> {
-        self.attempt(Ok(action))
-    }
-
-    /// Does what was planned, or loads the record if that cannot stand on a mere copy.
-    pub(super) fn follow(
-        &mut self,
-        planned: Result<Action, Fault>,
-    ) -> impl Future<Output = Result<bool, Fault>> {
-        // A swap would meet a corrupt record again and again, where a load sees to it.
-        let stands =
-            self.current || (!self.corrupt && planned.as_ref().is_ok_and(Action::checks_itself));
-        self.attempt(if stands { planned } else { Ok(Action::Load { touch: None }) })
-    }
-
     /// Every action passes through here, so that its callers all await one small future.
-    fn attempt(
-        &mut self,
-        action: Result<Action, Fault>,
-    ) -> impl Future<Output = Result<bool, Fault>> {
+    pub(crate) fn act(&mut self, action: Action) -> impl Future<Output = Result<bool, Fault>> {
         let node = self.node;
-        match (action.and_then(|action| self.start(action)), &node.store) {
+        let done = match (self.start(action), &node.store) {
             (Ok(Progress::Left(errand)), Some(store)) => {
-                Either::Right(detour(self.run(store, errand)))
+                return Either::Right(detour(self.run(store, errand)));
             }
-            (progress, _) => Either::Left(ready(
-                progress.map(|progress| !matches!(progress, Progress::Defeated)),
-            )),
-        }
+            // With no store, every copy is current and none is stored, so nothing is ever left.
+            (progress, _) => progress.map(|progress| !matches!(progress, Progress::Defeated)),
+        };
+        Either::Left(ready(done))
     }
 
     fn start(&mut self, action: Action) -> Result<Progress, Fault> {
@@ -113,7 +94,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
 
     async fn run(&mut self, store: &S, errand: Errand) -> Result<bool, Fault> {
         match errand {
-            Errand::Load(touch) => self.load(store, touch).await.map(|()| false),
+            Errand::Load(touch) => self.load(store, touch).await,
             Errand::Touch(touch) => self.touch(store, touch).await.map(|()| self.current),
             Errand::Write(write) => {
                 self.in_doubt = true;

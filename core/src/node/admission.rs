@@ -91,19 +91,17 @@ impl<P: Platform, S: Store> Node<P, S> {
                 (Visit::Superseded, _) => return Ok(Admission::Superseded),
                 _ => return Ok(Admission::Refused),
             };
-            let loads = matches!(action, Action::Load { .. });
+            let ends = matches!(action, Action::End(_));
             match (turn.act(action).await, visit) {
                 // A full store keeps nobody from reading; the session stays new.
                 (Err(fault), Visit::Welcome(_, Upkeep::Rewrite)) if is_full(&fault) => {
                     claim.source = Source::HandedOut;
                 }
                 (Err(fault), _) => return Err(fault),
-                (Ok(true), Visit::Expired) => break seat,
-                (Ok(done), Visit::Welcome(accepted, _))
-                    if done || (loads && hit && copy == turn.held().map(version)) =>
-                {
+                (Ok(true), _) if ends => break seat,
+                (Ok(true), Visit::Welcome(accepted, _)) => {
                     turn.keep();
-                    turn.tally.note(if hit { Counter::CacheHits } else { Counter::CacheMisses });
+                    (turn.tally.hit, turn.tally.missed) = (hit, !hit);
                     let Some(session) = turn.take_held() else { break None };
                     drop(turn);
                     if self.may_evict() && detour(self.end_if_unlisted(claim.id, &session)).await? {

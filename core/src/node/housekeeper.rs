@@ -258,6 +258,10 @@ impl<P: Platform, S: Store> Node<P, S> {
         })
         .await?;
         match finding {
+            // If a write defeats this, the next sweep sees the record again.
+            Finding::Alive { due } if schedule == Schedule::Store => {
+                turn.act(Action::Touch { accessed: None, due: Some(due) }).await?;
+            }
             Finding::Alive { due } => {
                 // A copy that is kept for its non-persistent attributes is checked this often.
                 let again = due.min(turn.now + self.policy.eviction_idle);
@@ -278,9 +282,9 @@ impl<P: Platform, S: Store> Node<P, S> {
 
 /// An old due time proves nothing, so each record is judged afresh.
 fn judge(scene: &Scene<'_>, schedule: Schedule, as_of: Timestamp) -> (Action, Finding) {
-    let (&Scene { held, now, policy, .. }, in_store) = (scene, schedule == Schedule::Store);
+    let Scene { held, now, policy, .. } = *scene;
     let Some(held) = held else {
-        if in_store && scene.absent {
+        if schedule == Schedule::Store && scene.absent {
             return (Action::Delete(Urgency::Cleanup), Finding::Orphan);
         }
         return (Action::Keep, Finding::SeenTo);
@@ -289,9 +293,6 @@ fn judge(scene: &Scene<'_>, schedule: Schedule, as_of: Timestamp) -> (Action, Fi
     let due = policy.due(&meta, held.accessed(), held.stored);
     let deadline = policy.deadline(&meta, held.accessed(), held.stored);
     match meta.phase {
-        _ if as_of < due && in_store => {
-            (Action::Touch { accessed: None, due: Some(due) }, Finding::SeenTo)
-        }
         _ if as_of < due => (Action::Keep, Finding::Alive { due }),
         Phase::Ended(tombstone) if as_of >= tombstone.at + policy.orphan_age => {
             (Action::Delete(Urgency::Cleanup), Finding::Orphan)

@@ -21,9 +21,8 @@ impl<P: Platform, S: Store> Node<P, S> {
         let was = before.as_ref().map(|before| before.outline.stage);
         let created = was.is_none();
         let promoted = was == Some(Stage::New) && after.outline.stage == Stage::Normal;
-        if created || promoted {
-            tally.note(if created { Counter::Created } else { Counter::Promoted });
-        }
+        tally.created |= created;
+        tally.promoted |= promoted;
         let all = self.policy.announce_all;
         let announce = |reached: bool, milestone| reached.then(|| self.announce(id, milestone));
         announce(created && all, Milestone::Created);

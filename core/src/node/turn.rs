@@ -37,7 +37,7 @@ pub(crate) struct Turn<'a, P: Platform, S> {
     /// Whether the cache has a row for the record, which is then kept equal to `held`.
     pub(super) cached: bool,
     /// Whether the store has a corrupt record, of which nothing is held.
-    pub(super) corrupt: bool,
+    corrupt: bool,
     /// Whether the cached row was in doubt when the turn began.
     was_suspect: bool,
     /// Whether the store's latest answer in this turn was a good one.
@@ -170,7 +170,11 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
                 policy: &self.node.policy,
                 rng: &self.node.platform,
             });
-            if self.follow(planned).await? {
+            // A swap would meet a corrupt record again and again, where a load sees to it.
+            let stands = self.current
+                || (!self.corrupt && planned.as_ref().is_ok_and(Action::checks_itself));
+            let action = if stands { planned? } else { Action::Load { touch: None } };
+            if self.act(action).await? && stands {
                 return Ok(());
             }
         }
@@ -179,16 +183,18 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
     /// Waits for the turn, and makes `held` current.
     pub(crate) async fn read(&mut self) -> Result<(), Fault> {
         self.wait().await?;
-        while !self.follow(Ok(Action::Keep)).await? {}
+        if !self.current {
+            self.act(Action::Load { touch: None }).await?;
+        }
         Ok(())
     }
 
-    /// Checks `held` against the store, and touches the record if it is unchanged.
+    /// Checks `held` against the store. If it is unchanged, touches the record and returns true.
     pub(super) async fn load(
         &mut self,
         store: &S,
         mut touch: Option<Timestamp>,
-    ) -> Result<(), Fault> {
+    ) -> Result<bool, Fault> {
         let (node, key) = (self.node, self.node.key(self.slot));
         loop {
             let known =
@@ -197,24 +203,24 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             let found = match self.answer(call, Failure::Unavailable)? {
                 Loaded::Unchanged { accessed } => {
                     self.note_access(accessed);
-                    return Ok(());
+                    return Ok(true);
                 }
                 Loaded::Found(record) => Some(record),
                 Loaded::Missing => None,
             };
             let version = found.as_ref().map(|record| record.version);
             self.adopt(found)?;
-            let Some(version) = version.filter(|_| self.corrupt) else { return Ok(()) };
+            let Some(version) = version.filter(|_| self.corrupt) else { return Ok(false) };
 
             node.count(self.slot, Counter::Corrupt);
             self.current = true;
             if self.slot.kind == Kind::Session && !node.policy.remove_unloadable {
-                return Ok(());
+                return Ok(false);
             }
             if let Swapped::Applied = detour(self.purge(store, version)).await? {
                 self.corrupt = false;
                 node.platform.report(Incident::Corrupt(self.slot.id));
-                return Ok(());
+                return Ok(false);
             }
             self.count_conflict()?;
             touch = None;

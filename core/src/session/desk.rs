@@ -10,7 +10,7 @@ use lock_api::{MappedMutexGuard, MutexGuard};
 
 use super::state::State;
 use crate::node::Node;
-use crate::{Arc, Incident, Lock, Platform};
+use crate::{Arc, Id, Incident, Lock, Platform};
 
 pub(crate) struct Desk<P: Platform, S> {
     pub(crate) node: Arc<Node<P, S>>,
@@ -41,6 +41,13 @@ impl<P: Platform, S> Desk<P, S> {
     #[inline]
     pub(crate) fn view(&self) -> Option<View<'_, P>> {
         MutexGuard::try_map(self.drawer.lock(), |drawer| drawer.state.as_deref_mut()).ok()
+    }
+
+    /// The session's id, unless that would take waiting: a value's `Serialize` may print the handle.
+    pub(crate) fn id_if_free(&self) -> Option<Id> {
+        let drawer = self.drawer.try_lock()?;
+        let state = drawer.state.as_ref()?;
+        state.sight.session().and(state.claim).map(|claim| claim.id)
     }
 
     pub(crate) fn borrow(&self) -> impl Future<Output = Loan<'_, P, S>> {

@@ -397,8 +397,6 @@ impl<P: Platform, S> Clone for Session<P, S> {
 
 impl<P: Platform, S> fmt::Debug for Session<P, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let claim = self.0.view().and_then(|state| state.sight.session().and(state.claim));
-        let id = claim.map(|claim| claim.id);
-        f.debug_struct("Session").field("id", &id).finish_non_exhaustive()
+        f.debug_struct("Session").field("id", &self.0.id_if_free()).finish_non_exhaustive()
     }
 }

@@ -47,6 +47,11 @@ pub enum SameSite {
 
 impl CookieSettings {
     #[inline(always)]
+    pub(super) fn is_persistent(&self) -> bool {
+        self.max_age.is_some()
+    }
+
+    #[inline(always)]
     pub(super) fn resolve(self) -> Result<CookieRules, InvalidSetting> {
         let Self { name, path, domain, .. } = self;
         let secure = !self.allow_http.unwrap_or(false);

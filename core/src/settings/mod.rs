@@ -159,9 +159,11 @@ settings! {
 
 impl Settings {
     /// Keeps the attributes of these names on this node only. They never reach the store.
-    pub fn non_persistent(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.non_persistent.extend(names.into_iter().map(Into::into));
-        self
+    #[inline(always)]
+    pub fn non_persistent(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let mut non_persistent = self.non_persistent;
+        non_persistent.extend(names.into_iter().map(Into::into));
+        Self { non_persistent, ..self }
     }
 
     /// Limits each account of `realm`. A realm with no limit is unlimited.

@@ -57,7 +57,9 @@ impl Policy {
         LOCALS.ask_if(!set.non_persistent.is_empty());
         // Dropping these in place would keep the compiler from seeing through the rest.
         let Settings { route_id: route, header_name, cookie, non_persistent, realms, .. } = set;
-        let cookie = cookie.unwrap_or(CookieSettings::default()).resolve()?;
+        let cookie = cookie.unwrap_or(CookieSettings::default());
+        RENEWAL.ask_if(set.rotate_every.is_some() || cookie.is_persistent());
+        let cookie = cookie.resolve()?;
         let preset = Defaults::of(set.preset);
         let lifetime = time("max_lifetime", set.max_lifetime, 24 * 3600, UNBOUNDED)?;
         let ceiling = (lifetime, "is longer than `max_lifetime`, which is 24h unless set");
@@ -103,7 +105,6 @@ impl Policy {
         BATCHES.ask_if(max_bytes >> 16 > 1);
         EVENTS.ask_if(!deliver_events);
         EARLY_WRITES.ask_if(save_on_create || matches!(write_mode, WriteMode::Immediate));
-        RENEWAL.ask_if(rotate_every.is_some() || cookie.max_age.is_some());
 
         Ok(Self {
             namespace: set.namespace.unwrap_or_default(),

@@ -196,3 +196,18 @@ fn an_error_names_the_attribute_and_the_type_but_not_the_value() {
         "attribute \"oauth\": it does not read as `u64`, at byte 10 of its JSON"
     );
 }
+
+#[test]
+fn a_value_may_print_its_handle_while_it_is_encoded() {
+    struct Nosy<'a>(&'a Handle);
+    impl serde::Serialize for Nosy<'_> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.serialize_str(&format!("{:?}", self.0))
+        }
+    }
+    for w in World::each(defaults()) {
+        let session = w.a.open(Some(&w.a.guest()));
+        session.insert("seen", Nosy(&session)).ok();
+        assert_eq!(session.get::<String>("seen").ok().unwrap(), "Session { id: None, .. }");
+    }
+}

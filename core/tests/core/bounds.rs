@@ -2,7 +2,7 @@
 
 use allocation_counter::measure;
 use futures_util::FutureExt;
-use seshen_conformance::testing::{Fault, TestPlatform};
+use seshen_conformance::testing::{Call, Calls, Fault, TestPlatform};
 use seshen_core::{Error, Reason, Sessions};
 
 use crate::world::*;
@@ -187,4 +187,29 @@ fn visitors_cannot_push_out_the_logout_that_a_lagging_listener_has_yet_to_hear()
     assert!(!ends(&mut listener).iter().any(|(reason, _)| *reason == Reason::Logout));
     w.a.sweep().ok();
     assert!(ends(&mut listener).contains(&(Reason::Logout, true)));
+}
+
+#[test]
+fn calls_that_were_cancelled_do_not_fill_a_sessions_queue() {
+    let w = World::new(Mode::Cluster, defaults());
+    let token = w.a.guest();
+    let slow = w.faults.inject(Calls::of(Call::Load).take(1), Fault::Hold);
+    let first = w.a.inspect(id_of(&token)).stuck();
+    (0..16_384).for_each(|_| drop(w.a.inspect(id_of(&token)).stuck()));
+
+    let request = w.a.open(Some(&token));
+    let mut logout = Task::new(request.logout());
+    assert_matches!(logout.run(), None);
+    drop(slow);
+    first.finish().unwrap();
+    logout.finish().unwrap();
+}
+
+#[test]
+fn pruning_a_long_list_holds_one_page_at_a_time() {
+    let w = World::new(Mode::Standalone, defaults().max_active_sessions(100));
+    (0..20_000).for_each(|_| drop(w.a.sign_in(None, "ada").unwrap()));
+    w.advance(IDLE_FOR_NEW);
+    let used = measure(|| w.a.sweep().ok());
+    assert!(used.bytes_max < 400 << 10, "{used:?}");
 }

@@ -1,5 +1,7 @@
 //! The housekeeper's sweeps.
 
+use std::task::Poll;
+
 use futures_util::future::join;
 use seshen_conformance::testing::{Call, Calls, Fault};
 use seshen_core::store::Kind;
@@ -148,4 +150,29 @@ fn an_account_list_that_a_crash_left_behind_is_pruned() {
         w.sweep_after_grace(&w.b);
         assert!(w.store.memory.is_empty());
     }
+}
+
+#[test]
+fn a_sweep_does_not_fight_another_nodes_writes_to_reschedule_a_session() {
+    let w = World::new(Mode::Cluster, defaults());
+    let token = w.b.guest();
+    w.advance(IDLE - minutes(1));
+    assert!(w.b.serves(&token));
+    w.advance(minutes(5));
+
+    let (sweeper, start) = (w.node(), w.now());
+    let (mut sweep, mut n) = (Task::new(sweeper.sweep()), 0);
+    w.faults.reset_counts();
+    let result = loop {
+        if let Poll::Ready(result) = sweep.step().unwrap() {
+            break result;
+        }
+        w.advance(TICK);
+        if w.faults.count(Call::Due) > 0 {
+            n += 1;
+            w.b.write(&token, "n", n);
+        }
+    };
+    let (touches, took) = (w.faults.count(Call::Touch), w.now().since(start));
+    assert!(result.is_ok() && touches == 1, "{result:?} after {touches} touches in {took:?}");
 }

@@ -1,7 +1,11 @@
 //! Limits count the living.
 
+use std::task::Poll;
+
 use futures_util::future::join_all;
+use seshen_conformance::testing::{Call, Calls, Fault};
 use seshen_core::SeatLimit::{self, Refuse, Replace, Unlimited};
+use seshen_core::store::Kind;
 use seshen_core::{Error, Login, Reason, SessionInfo};
 
 use crate::world::*;
@@ -189,4 +193,31 @@ fn of_logins_within_one_millisecond_the_earliest_is_replaced() {
             assert_eq!(live, (count.saturating_sub(3)..count).collect::<Vec<_>>());
         }
     }
+}
+
+#[test]
+fn a_login_that_reads_many_pages_is_not_timed_out_by_a_listing_that_is_long_over() {
+    let w = World::new(Mode::Cluster, defaults().store_timeout(seconds(1)));
+    (0..2000).for_each(|_| drop(w.a.sign_in(None, "ada").unwrap()));
+    // A listing is reading the two-hundredth page.
+    let loads = Calls::of(Call::Load).on(Kind::Account);
+    let slow = w.faults.inject(loads.skip(200).take(1), Fault::Hold);
+    let listing = w.a.list("ada").stuck();
+    // The login has read the first list, and is reading the first page.
+    let also_slow = w.faults.inject(loads.skip(1).take(1), Fault::Hold);
+    let request = w.a.open(None);
+    let mut login = request.login(Login::new("ada").limit(Refuse(5000))).stuck();
+    drop((slow, also_slow));
+    let mut listing = Some(listing);
+    // Every call to the store is answered within 10 ms.
+    let result = loop {
+        if listing.as_mut().is_some_and(|listing| listing.step().is_some_and(|it| it.is_ready())) {
+            listing = None;
+        }
+        if let Some(Poll::Ready(result)) = login.step() {
+            break result;
+        }
+        w.advance(TICK * 5);
+    };
+    result.unwrap();
 }
