@@ -43,12 +43,13 @@ impl Part {
         Self(AtomicBool::new(false))
     }
 
-    /// Call it before making anything that the part must see to.
+    /// Call it before making anything that the part must see to. It returns `wanted`.
     #[inline(always)]
-    pub(crate) fn ask_if(&self, wanted: bool) {
+    pub(crate) fn ask_if(&self, wanted: bool) -> bool {
         if wanted && !self.is_used() {
             self.0.store(true, Relaxed);
         }
+        wanted
     }
 
     #[inline(always)]

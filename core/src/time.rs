@@ -25,7 +25,7 @@ impl Timestamp {
 
     /// How long after `earlier` this is; zero if it is not after it.
     pub const fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis(self.0.saturating_sub(earlier.0))
+        Duration::from_millis(self.after(earlier).0)
     }
 
     pub(crate) const fn after(self, earlier: Self) -> Span {

@@ -62,7 +62,9 @@ impl<P: Platform, S: Store> Node<P, S> {
             }
             let bound = self.bind(&mut claim, nonce, joiner, &applicant).await;
             drop(lists);
-            self.free_seat(outgoing.unwrap_or(id), freed).await;
+            if let Some(ended) = outgoing {
+                self.free_seat(ended, freed).await;
+            }
             if let Some(session) = bound? {
                 return Ok((claim, session, applicant.replaced));
             }

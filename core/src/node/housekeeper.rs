@@ -97,14 +97,15 @@ impl<P: Platform, S: Store> Node<P, S> {
     /// Deletes the tombstones whose events every listener has heard.
     pub(crate) async fn bury(&self) -> Result<(), Fault> {
         while let Some(graves) = self.inboxes.take_graves(self.policy.concurrency()) {
-            detour(async {
-                let buried = join_few(graves.into_iter().map(|grave| self.bury_one(grave))).await;
-                buried.collect::<Result<(), _>>()?;
-                yield_now().await;
-                Ok::<_, Fault>(())
-            })
-            .await?;
+            detour(self.bury_batch(graves)).await?;
         }
+        Ok(())
+    }
+
+    async fn bury_batch(&self, graves: Vec<Grave>) -> Result<(), Fault> {
+        let buried = join_few(graves.into_iter().map(|grave| self.bury_one(grave))).await;
+        buried.collect::<Result<(), _>>()?;
+        yield_now().await;
         Ok(())
     }
 
@@ -157,10 +158,8 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     async fn sweep_store(&self, now: Timestamp) -> Result<(), Fault> {
-        let (first, grace) =
-            (!core::mem::replace(&mut self.sweeps.lock().begun, true), self.policy.grace_period);
-        // A node that has just started may have a clock that has not been corrected yet.
-        let as_of = now - if first { grace + grace + grace } else { grace };
+        let first = !core::mem::replace(&mut self.sweeps.lock().begun, true);
+        let as_of = now - if first { self.policy.first_grace() } else { self.policy.grace_period };
         let mut leased = false;
         let result = self.review_due(as_of, &mut leased).await;
         if self.policy.cluster() && leased {

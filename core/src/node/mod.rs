@@ -106,23 +106,16 @@ impl<P: Platform, S: Store> Node<P, S> {
     }
 
     /// Counts a store call that failed. `unanswered` is what a timeout means for it.
-    fn failed(&self, slot: Slot, error: Result<StoreError, Late>, unanswered: Failure) -> Fault {
-        self.failures.fetch_add(1, Relaxed);
-        self.count(slot, Counter::StoreErrors);
-        let error = error.unwrap_or_else(|late| match late {
-            Late::NotBegun => StoreError::new(Failure::Unavailable, TimedOut),
-            Late::Unfinished => StoreError::new(unanswered, TimedOut),
-        });
-        Error::Store(error).into()
-    }
-
     fn answer<T>(&self, slot: Slot, call: Call<T>, unanswered: Failure) -> Result<T, Fault> {
         let error = match call {
             Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(error)) => Ok(error),
-            Err(late) => Err(late),
+            Ok(Err(error)) => error,
+            Err(Late::NotBegun) => StoreError::new(Failure::Unavailable, TimedOut),
+            Err(Late::Unfinished) => StoreError::new(unanswered, TimedOut),
         };
-        Err(self.failed(slot, error, unanswered))
+        self.failures.fetch_add(1, Relaxed);
+        self.count(slot, Counter::StoreErrors);
+        Err(Error::Store(error).into())
     }
 
     /// One page of the store's due index; with no store, an empty one.

@@ -71,10 +71,9 @@ impl<P: Platform, S: Store> Node<P, S> {
         }
     }
 
-    pub(super) fn tell(&self, id: Id, kind: fn() -> EventKind, session: &Snapshot) {
+    pub(super) fn tell(&self, id: Id, kind: EventKind, session: &Snapshot) {
         if self.inboxes.has_listeners() && session.outline.stage.is_open() {
-            let event =
-                Event { kind: kind(), session: self.info(id, session.clone()), before: None };
+            let event = Event { kind, session: self.info(id, session.clone()), before: None };
             self.post(event, None, session.weight());
         }
     }

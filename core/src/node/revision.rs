@@ -26,7 +26,12 @@ pub(crate) struct Revision<'a> {
 impl Policy {
     /// How long the store must keep a record after its end, so that its event is not lost.
     pub(super) fn retention(&self) -> Span {
-        self.orphan_age + self.lease + self.grace_period + self.grace_period + self.grace_period
+        self.orphan_age + self.lease + self.first_grace()
+    }
+
+    /// The grace period of a node's first sweep, when its clock may not have been corrected yet.
+    pub(super) fn first_grace(&self) -> Span {
+        self.grace_period + self.grace_period + self.grace_period
     }
 }
 

@@ -42,7 +42,7 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(super) fn dispose(&self, Row { slot, snapshot, .. }: Row, now: Timestamp) {
         if snapshot.stored {
             self.count(slot, Counter::Evicted);
-            return self.tell(slot.id, || EventKind::Evicted, &snapshot);
+            return self.tell(slot.id, EventKind::Evicted, &snapshot);
         }
         if snapshot.outline.rank == Rank::Member
             && let Some(seat) = snapshot.meta().seat()

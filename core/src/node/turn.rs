@@ -310,7 +310,7 @@ impl<P: Platform, S: Store> Turn<'_, P, S> {
             && self.mirror(None)
             && let Some(held) = &self.held
         {
-            self.node.tell(self.slot.id, || EventKind::Loaded, held);
+            self.node.tell(self.slot.id, EventKind::Loaded, held);
         }
     }
 

@@ -1,5 +1,7 @@
 //! What a handle does that takes more than its own state.
 
+use core::iter::once;
+
 use super::state::{Outbox, Pending, Sight, State};
 use crate::accounts::Joiner;
 use crate::cache::Slot;
@@ -32,6 +34,24 @@ impl Writer {
         }
         Revision::by(policy, &self.claim, held, now)
     }
+}
+
+/// The session that a login on this handle is for. `nothing` stands for changes that do not carry over.
+fn joiner<'a>(state: &'a State, login: &Login, nothing: &'a Pending) -> Result<Joiner<'a>, Fault> {
+    let session = state.sight.writable()?;
+    let is_others = |session: &Snapshot| {
+        let meta = session.meta();
+        meta.account.is_some() && !meta.is_bound_to(&login.account)
+    };
+    // Nothing carries over from another account, nor to the mere holder of an access token.
+    let by_access = state.claim.is_some_and(|claim| claim.purpose == Purpose::Access);
+    let outgoing = state.claim.filter(|_| by_access || session.is_some_and(is_others));
+    Ok(Joiner {
+        claim: state.claim.filter(|_| outgoing.is_none()),
+        outgoing: outgoing.map(|claim| claim.id),
+        client: state.origin.client(),
+        pending: if outgoing.is_some() { nothing } else { &state.pending },
+    })
 }
 
 /// Whether a periodic rotation is due, and whether a persistent cookie needs renewing.
@@ -75,14 +95,15 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(super) async fn look(&self, state: &mut State, activity: Activity) -> Result<(), Fault> {
         let Some(first) = &state.claim else { return Ok(()) };
         let spares = if first.epoch.is_some() { &[][..] } else { &state.spares };
-        let (mut best, mut next) = ((first, Admission::Refused), Some(first));
-        let mut spares = spares.iter();
-        while let Some(claim) = next {
+        let mut best = (first, Admission::Refused);
+        for claim in once(first).chain(spares) {
             match self.admit(*claim, activity).await? {
                 Admission::Refused => {}
                 admission => best = (claim, admission),
             }
-            next = spares.next().filter(|_| !matches!(best.1, Admission::Granted(..)));
+            if matches!(best.1, Admission::Granted(..)) {
+                break;
+            }
         }
         state.see(*best.0, best.1, activity);
         Ok(())
@@ -190,23 +211,8 @@ impl<P: Platform, S: Store> Node<P, S> {
     pub(super) async fn log_in(&self, state: &mut State, login: &Login) -> Result<LoggedIn, Fault> {
         login.account.check()?;
         let nothing = Pending::default();
-        let attempt = match state.sight.writable() {
-            Ok(session) => {
-                let is_others = |session: &Snapshot| {
-                    let meta = session.meta();
-                    meta.account.is_some() && !meta.is_bound_to(&login.account)
-                };
-                // Nothing carries over from another account, nor to the mere holder of an access token.
-                let by_access = state.claim.is_some_and(|claim| claim.purpose == Purpose::Access);
-                let outgoing = state.claim.filter(|_| by_access || session.is_some_and(is_others));
-                let joiner = Joiner {
-                    claim: state.claim.filter(|_| outgoing.is_none()),
-                    outgoing: outgoing.map(|claim| claim.id),
-                    client: state.origin.client(),
-                    pending: if outgoing.is_some() { &nothing } else { &state.pending },
-                };
-                self.login(&joiner, login).await
-            }
+        let attempt = match joiner(state, login, &nothing) {
+            Ok(joiner) => self.login(&joiner, login).await,
             Err(fault) => Err(fault),
         };
         let (claim, session, replaced) = match (attempt, &state.claim) {

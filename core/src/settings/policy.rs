@@ -37,6 +37,9 @@ pub(crate) struct Policy {
     pub(crate) fallback_after: Option<Span>,
     pub(crate) has_store: bool,
     cluster: bool,
+    concurrency: usize,
+    renews_tokens: bool,
+    writes_early: bool,
     pub(crate) save_on_create: bool,
     pub(crate) write_mode: WriteMode,
     pub(crate) persist_new: bool,
@@ -58,7 +61,8 @@ impl Policy {
         // Dropping these in place would keep the compiler from seeing through the rest.
         let Settings { route_id: route, header_name, cookie, non_persistent, realms, .. } = set;
         let cookie = cookie.unwrap_or(CookieSettings::default());
-        RENEWAL.ask_if(set.rotate_every.is_some() || cookie.is_persistent());
+        let rotate_every = set.rotate_every.filter(|period| !period.is_zero()).map(Span::from);
+        let renews_tokens = RENEWAL.ask_if(rotate_every.is_some() || cookie.is_persistent());
         let cookie = cookie.resolve()?;
         let preset = Defaults::of(set.preset);
         let lifetime = time("max_lifetime", set.max_lifetime, 24 * 3600, UNBOUNDED)?;
@@ -73,7 +77,6 @@ impl Policy {
         let ceiling =
             (orphan_age, "is longer than `orphan_age`, so no event would be delivered again");
         let lease = time("lease", set.lease, 60, ceiling)?;
-        let rotate_every = set.rotate_every.filter(|period| !period.is_zero()).map(Span::from);
 
         let max_sessions = set.max_active_sessions.unwrap_or(preset.active);
         let in_range = (1..=1 << 30).contains(&max_sessions);
@@ -101,10 +104,13 @@ impl Policy {
         let deliver_events = set.deliver_events.unwrap_or(true);
         let save_on_create = set.save_on_create.unwrap_or(false);
         let write_mode = set.write_mode.unwrap_or(WriteMode::OnCommit);
+        // Each wake polls all of a batch, so batches stay small.
+        let concurrency = (max_bytes >> 16).clamp(1, 30);
         CLUSTER.ask_if(cluster);
-        BATCHES.ask_if(max_bytes >> 16 > 1);
+        BATCHES.ask_if(concurrency > 1);
         EVENTS.ask_if(!deliver_events);
-        EARLY_WRITES.ask_if(save_on_create || matches!(write_mode, WriteMode::Immediate));
+        let writes_early =
+            EARLY_WRITES.ask_if(save_on_create || matches!(write_mode, WriteMode::Immediate));
 
         Ok(Self {
             namespace: set.namespace.unwrap_or_default(),
@@ -137,6 +143,9 @@ impl Policy {
             fallback_after: set.fallback_after.map(Span::from),
             has_store,
             cluster,
+            concurrency,
+            renews_tokens,
+            writes_early,
             save_on_create,
             write_mode,
             persist_new: set.persist_new.unwrap_or(preset.persist_new),
@@ -177,13 +186,13 @@ impl Policy {
     /// Whether some changes may not wait for the commit.
     #[inline(always)]
     pub(crate) fn writes_early(&self) -> bool {
-        EARLY_WRITES.is_used() && (self.write_mode == WriteMode::Immediate || self.save_on_create)
+        EARLY_WRITES.is_used() && self.writes_early
     }
 
     /// Whether a token may be replaced or sent again although no handler asks.
     #[inline(always)]
     pub(crate) fn renews_tokens(&self) -> bool {
-        RENEWAL.is_used() && (self.rotate_every.is_some() || self.http.cookie.max_age.is_some())
+        RENEWAL.is_used() && self.renews_tokens
     }
 
     #[inline(always)]
@@ -201,8 +210,7 @@ impl Policy {
     /// A small node has no room for that many futures.
     #[inline(always)]
     pub(crate) fn concurrency(&self) -> usize {
-        // Each wake polls all of them, so they stay few.
-        if BATCHES.is_used() { (self.max_bytes >> 16).clamp(1, 30) } else { 1 }
+        if BATCHES.is_used() { self.concurrency } else { 1 }
     }
 }
 
@@ -216,7 +224,7 @@ const UNBOUNDED: Ceiling = (Span::MAX, "");
 fn span(set: Option<Duration>, default: u64, ceiling: Span) -> Span {
     match set {
         Some(time) => time.into(),
-        None => Span(Span::seconds(default).0.min(ceiling.0)),
+        None => Span::seconds(default).min(ceiling),
     }
 }
 

@@ -83,13 +83,19 @@ fn a_sweep_costs_what_is_due_and_not_what_is_stored() {
     }
 }
 
-#[test]
-fn one_node_sweeps_at_a_time_and_a_dead_ones_lease_lapses() {
+/// A cluster with an expired session, whose node `a` died while it held the sweep lease.
+fn died_with_the_lease() -> World {
     let w = World::new(Mode::Cluster, defaults());
     w.node().visitor();
     w.advance(IDLE);
     let hung = w.faults.inject(Calls::of(Call::Load).on(Kind::Session).take(1), Fault::Hang);
     drop((w.a.sweep().stuck(), hung));
+    w
+}
+
+#[test]
+fn one_node_sweeps_at_a_time_and_a_dead_ones_lease_lapses() {
+    let w = died_with_the_lease();
     w.advance(LEASE - TICK);
     w.b.sweep().ok();
     assert_eq!(w.b.stats().ended(), 0);
@@ -100,11 +106,7 @@ fn one_node_sweeps_at_a_time_and_a_dead_ones_lease_lapses() {
 
 #[test]
 fn a_corrupt_lease_is_removed_and_stops_no_sweep() {
-    let w = World::new(Mode::Cluster, defaults());
-    w.node().visitor();
-    w.advance(IDLE);
-    let hung = w.faults.inject(Calls::of(Call::Load).on(Kind::Session).take(1), Fault::Hang);
-    drop((w.a.sweep().stuck(), hung));
+    let w = died_with_the_lease();
     w.store.tamper(Kind::Lease, w.store.ids(Kind::Lease)[0], Some(b"\0"));
     w.b.sweep().ok();
     assert_eq!((w.b.stats().corrupt, w.b.stats().ended()), (1, 1));
